@@ -1,0 +1,1 @@
+"""The `scpd` command: the only code that prints or exits."""

@@ -1,0 +1,46 @@
+"""A point cloud as a plain value, and the conversion of array-like input to points."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points with everything else that their file held.
+
+    Attributes:
+        points: (N, D) float64 coordinates in the file's row order, rows that are not finite included.
+        attributes: Per-point columns by name, each with N rows.
+        faces: (F, 3) rows of `points` that form triangles, or None if this is not a mesh.
+        metadata: What the file held besides, kept so that writing can restore it.
+    """
+
+    points: Array
+    attributes: dict[str, Array] = field(default_factory=dict)
+    faces: Array | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", as_array(self.points, "points"))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Return real numbers from a sequence, an array or a torch tensor as a C-ordered float64 array."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double().numpy()
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        return np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from error

@@ -1,0 +1,48 @@
+"""What a registration returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .cloud import Array
+from .errors import InputError
+from .transforms import Linear, Transform
+
+Verdict = Literal["good", "ambiguous", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A transform from the source's coordinates to the target's, and how far to trust it.
+
+    Attributes:
+        transform: Call it on any points. It also has `.inverse()` and `.save(path)`.
+        verdict: "good", "ambiguous" or "failed".
+        reasons: Why, in plain words.
+        alternatives: Distinct transforms that fit about as well.
+        overlap: The share of the source's points that lie on the target.
+        rmse: Their root mean square distance from it, in the target's unit; NaN if there are none.
+        weak_directions: The motions that the data leave free, in words.
+        converged: Whether the solver stopped by itself, before its iteration limit.
+        history: The matching width σ at each iteration, in the target's unit.
+        dropped: The numbers of source and target rows left out because they are not finite.
+    """
+
+    transform: Transform
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    overlap: float
+    rmse: float
+    alternatives: tuple[Transform, ...] = ()
+    weak_directions: tuple[str, ...] = ()
+    converged: bool = True
+    history: tuple[float, ...] = field(default=(), repr=False)
+    dropped: tuple[int, int] = (0, 0)
+    _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
+
+    @property
+    def matrix(self) -> Array:
+        """The homogeneous float64 matrix that takes source to target, acting on column vectors."""
+        if not isinstance(self.transform, Linear):
+            raise InputError("a warp has no matrix: call result.transform(points) instead")
+        return self.transform.matrix
