@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .cloud import Cloud as Cloud
     from .errors import InputError as InputError
+    from .errors import LossWarning as LossWarning
     from .errors import RegistrationWarning as RegistrationWarning
+    from .io import read as read
+    from .io import write as write
     from .result import Result as Result
     from .transforms import Linear as Linear
     from .transforms import Transform as Transform
@@ -16,9 +19,12 @@ _HOMES = {
     "Cloud": "cloud",
     "InputError": "errors",
     "Linear": "transforms",
+    "LossWarning": "errors",
     "RegistrationWarning": "errors",
     "Result": "result",
     "Transform": "transforms",
+    "read": "io",
+    "write": "io",
 }
 __all__ = sorted(_HOMES)
 

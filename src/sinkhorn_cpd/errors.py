@@ -18,3 +18,7 @@ class MissingExtraError(InputError):
 
 class RegistrationWarning(UserWarning):
     """A registration ended with a verdict other than "good"."""
+
+
+class LossWarning(UserWarning):
+    """A file was written without something that its format cannot hold."""

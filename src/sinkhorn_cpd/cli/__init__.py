@@ -1,1 +1,65 @@
-"""The `scpd` command: the only code that prints or exits."""
+"""The `scpd` command: the only code that prints or exits.
+
+A command is the function `command` of a module in this package. Its signature gives the flags and its
+docstring the help. It returns an exit code or None, and raises `InputError` for bad input.
+"""
+
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+
+from ..errors import InputError
+from .console import BAD_INPUT, INTERRUPTED, say
+
+# Name -> its line in `scpd --help`. A command's module loads only when it runs.
+COMMANDS: dict[str, str] = {}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `scpd` with the given arguments, or with the process's own, and return the exit code."""
+    if arguments is None and threading.current_thread() is threading.main_thread():
+        # A plain kill unwinds like Ctrl-C, so that unfinished files are removed.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: say(f"warning: {message}")
+            return _run(sys.argv[1:] if arguments is None else list(arguments))
+    except InputError as error:
+        say(f"error: {error}")
+    except BrokenPipeError:
+        sys.stdout = None  # the reader has gone; Python would complain again while flushing at exit
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError:
+        say("error: there is not enough memory for these inputs")
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    return BAD_INPUT
+
+
+def _run(arguments: list[str]) -> int:
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name="scpd",
+        help="Align point clouds from any pose, in any unit, with an honest verdict.",
+        help_epilogue="Exit codes: 0 good, 2 bad input or usage, 3 failed, 4 ambiguous.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"{__name__}.{name}:command", name=name, help=summary)
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        raise InputError(str(error)) from error
+    return command(*bound.args, **bound.kwargs) or 0
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("sinkhorn-cpd")

@@ -1,0 +1,70 @@
+"""What every command shares: exit codes, messages, JSON output and the progress bar."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+EXIT_CODES = {"good": 0, "failed": 3, "ambiguous": 4}
+
+# Seconds of work before a bar appears: quick jobs never load it and never flicker.
+_PATIENCE = 0.5
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name from a file cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    """Tell the user something beside the command's output."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(rows: Mapping[str, str]) -> None:
+    """Print labelled lines; a value of several lines hangs under its first."""
+    width = max(map(len, rows)) + 2
+    for label, value in rows.items():
+        print(printable(label.ljust(width) + value.replace("\n", "\n" + " " * width)))
+
+
+def show_json(value: Any) -> None:
+    """Print strict JSON: arrays become lists, and numbers that are not finite become null."""
+    print(json.dumps(_plain(value), indent=2, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yield a `progress(stage, fraction)` callback that draws a bar on a terminal once work drags on."""
+    started = time.monotonic()
+    bar = None
+
+    def progress(stage: str, fraction: float) -> None:
+        nonlocal bar
+        if bar is None:
+            if time.monotonic() - started < _PATIENCE or not sys.stderr.isatty():
+                return
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+            bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            stack.enter_context(bar).add_task("", total=1)
+        bar.update(bar.task_ids[0], description=printable(stage), completed=fraction)
+
+    with ExitStack() as stack:
+        yield progress

@@ -1,0 +1,36 @@
+"""Triangle meshes: points on the surface, and distances to it."""
+
+import numpy as np
+
+from ..cloud import Array
+from ..errors import InputError
+
+# The plastic number: its powers step through the unit square without gaps or clumps (Roberts' R2 sequence).
+_PLASTIC = 1.324717957244746
+
+
+def sample_surface(points: Array, faces: Array, count: int, seed: int = 0) -> Array:
+    """Return (count, D) points spread evenly by area over the triangles `points[faces]`."""
+    faces, areas = _sound_faces(points, faces)
+    rng = np.random.default_rng(seed)
+    # Equal steps along the summed area give each triangle its share to within one point.
+    ends = np.cumsum(areas)
+    steps = (np.arange(count) + rng.random()) * (ends[-1] / max(count, 1))
+    chosen = faces[np.searchsorted(ends, steps).clip(max=len(faces) - 1)]
+    square = (rng.random(2) + np.arange(count)[:, None] / [_PLASTIC, _PLASTIC**2]) % 1
+    reach, side = np.sqrt(square[:, :1]), square[:, 1:]
+    a, b, c = (points[corner] for corner in chosen.T)
+    return a + reach * ((b - a) + side * (c - b))
+
+
+def _sound_faces(points: Array, faces: Array) -> tuple[Array, Array]:
+    """Return the faces that have a finite, positive area, and twice that area."""
+    faces = np.asarray(faces)
+    space = points if points.shape[1] == 3 else np.pad(points, ((0, 0), (0, 1)))
+    a, b, c = (space[corner] for corner in faces.T)
+    with np.errstate(all="ignore"):
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+    sound = np.isfinite(areas) & (areas > 0)
+    if not sound.any():
+        raise InputError("the mesh has no triangle with an area")
+    return faces[sound], areas[sound]

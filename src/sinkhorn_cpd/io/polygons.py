@@ -1,0 +1,80 @@
+"""Rows of unequal length, and polygons cut into triangles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cloud import Array
+from ..errors import InputError
+
+
+class Ragged(NamedTuple):
+    """Rows laid end to end in `values`, with the length of each in `lengths`."""
+
+    lengths: Array
+    values: Array
+
+    @property
+    def starts(self) -> Array:
+        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths.astype(np.int64)
+
+
+def runs(starts: Array, lengths: Array, step: int = 1) -> Array:
+    """Return start, start + step, ... for `lengths` terms from each start, end to end."""
+    lengths = lengths.astype(np.int64)
+    before = np.cumsum(lengths) - lengths
+    return np.repeat(starts - before * step, lengths) + np.arange(lengths.sum()) * step
+
+
+def triangulate(polygons: Ragged, points: Array) -> Array | None:
+    """Return the (F, 3) triangles that cover polygons of rows of `points`, or None if there are none."""
+    lengths, corners = polygons
+    if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
+        place = np.flatnonzero(~((corners >= 0) & (corners < len(points))))[0]
+        face = np.searchsorted(polygons.starts, place, side="right")
+        raise InputError(f"face {face} refers to a vertex beyond the {len(points)} there are")
+    corners = corners.astype(np.int64)
+    if (lengths == 3).all():
+        return corners.reshape(-1, 3) if corners.size else None
+    counts = np.maximum(lengths.astype(np.int64) - 2, 0)
+    starts = polygons.starts
+    second = runs(starts + 1, counts)
+    fans = corners[np.column_stack([np.repeat(starts, counts), second, second + 1])]
+    if not len(fans):
+        return None
+    # A fan covers a polygon only if all its triangles face the same way; cut the others ear by ear.
+    owner = np.repeat(np.arange(len(counts)), counts)
+    with np.errstate(all="ignore"):
+        space = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
+        areas = np.cross(space[fans[:, 1]] - space[fans[:, 0]], space[fans[:, 2]] - space[fans[:, 0]])
+        normals = np.column_stack([np.bincount(owner, area, len(counts)) for area in areas.T])
+        against = np.einsum("ij,ij->i", areas, normals[owner]) < -1e-9 * (normals**2).sum(axis=1)[owner]
+        first = np.cumsum(counts) - counts
+        for face in np.unique(owner[against]):
+            ring = corners[starts[face] : starts[face] + int(lengths[face])]
+            fans[first[face] : first[face] + counts[face]] = ring[_ears(space[ring], normals[face])]
+    return fans
+
+
+def _ears(ring: Array, normal: Array) -> Array:
+    """Triangulate one concave polygon by cutting off convex corners that hold no other corner."""
+    across = np.abs(normal).argmax()
+    flat = ring[:, (across + 1) % 3] + 1j * np.sign(normal[across]) * ring[:, (across + 2) % 3]
+    left, triangles = list(range(len(ring))), []
+    at = misses = 0
+    while len(left) > 2:
+        at %= len(left)
+        ear = [left[at - 1], left[at], left[(at + 1) % len(left)]]
+        a, b, c = flat[ear]
+        others = flat[left]
+        sides = [((q - p).conjugate() * (others - p)).imag >= 0 for p, q in ((a, b), (b, c), (c, a))]
+        covered = np.all(sides, axis=0) & (others != a) & (others != b) & (others != c)
+        # A polygon that crosses itself may have no ear: after a whole round without one, cut anyway.
+        if misses > len(left) or (((b - a).conjugate() * (c - b)).imag >= 0 and not covered.any()):
+            triangles.append(ear)
+            del left[at]
+            misses *= misses > len(left)
+        else:
+            misses += 1
+        at += 1
+    return np.array(triangles)
