@@ -4,12 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import metrics as metrics
+    from .api import prepare as prepare
+    from .api import register as register
     from .cloud import Cloud as Cloud
     from .errors import InputError as InputError
     from .errors import LossWarning as LossWarning
     from .errors import RegistrationWarning as RegistrationWarning
     from .io import read as read
     from .io import write as write
+    from .paper import sinkhorn_cpd as sinkhorn_cpd
+    from .recipes import SinkhornCPD as SinkhornCPD
+    from .recipes import methods as methods
     from .result import Result as Result
     from .transforms import Linear as Linear
     from .transforms import Transform as Transform
@@ -22,8 +28,14 @@ _HOMES = {
     "LossWarning": "errors",
     "RegistrationWarning": "errors",
     "Result": "result",
+    "SinkhornCPD": "recipes",
     "Transform": "transforms",
+    "methods": "recipes",
+    "metrics": "metrics",
+    "prepare": "api",
     "read": "io",
+    "register": "api",
+    "sinkhorn_cpd": "paper",
     "write": "io",
 }
 __all__ = sorted(_HOMES)
@@ -32,7 +44,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    module = import_module(f".{_HOMES[name]}", __name__)
+    globals()[name] = value = module if name == _HOMES[name] else getattr(module, name)
     return value
 
 

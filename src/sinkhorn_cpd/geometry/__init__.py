@@ -1,0 +1,1 @@
+"""Clouds at many resolutions, and their local shape."""

@@ -1,0 +1,1 @@
+"""The one alternating loop, and the solvers for paired rows."""

@@ -1,0 +1,107 @@
+"""The one call: validate, centre and scale, run, and map back."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from .errors import RegistrationWarning
+from .geometry.scan import Scan
+from .inputs import as_scan, scan_pair
+from .kernels.pool import thread_limit
+from .problem import state_problem
+from .recipes import Method, method_for
+from .recipes.base import Problem, Progress
+from .result import Result
+from .search import judge, search
+from .search.outcome import Outcome
+
+
+def register(
+    source: Any,
+    target: Any,
+    *,
+    model: Any = "rigid",
+    method: str | Method = "auto",
+    init: Any = None,
+    lock: Iterable[str] = (),
+    source_weights: Any = None,
+    target_weights: Any = None,
+    landmarks: Any = None,
+    allow_mirror: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    device: Any = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Find the transform that lays `source` on `target`, from any pose and in any unit.
+
+    Args:
+        source, target: (N, D) arrays or tensors, paths, `Cloud`s, Open3D or trimesh objects, or what
+            `prepare` returns. A mesh counts by its surface. Rows that are not finite are dropped.
+        model: The kind of transform: "rigid" or "similarity".
+        method: "auto" searches for the pose and refines it. Any other name, or a method object, runs that
+            one method.
+        init: A homogeneous matrix or a transform to refine; there is then no search.
+        lock: Any of "tx", "ty", "tz", "rx", "ry", "rz": the components of the motion after `init` to hold
+            at zero, along the target's axes. They are the shift of the source's centroid and the rotation
+            vector about it.
+        source_weights, target_weights: One number for each row. A weight of 0 deletes the row.
+        landmarks: `(source_points, target_points)` that are known to match.
+        allow_mirror: Whether the result may be a mirror image.
+        seed: For the methods that draw at random.
+        threads: The most threads to use; by default every core. The result does not depend on it.
+        device: Where to compute.
+        progress: Called with the name of the present stage and the fraction of it that is done.
+
+    Raises:
+        InputError: The data or the options cannot be used. It is a `ValueError`.
+
+    Warns:
+        RegistrationWarning: The verdict is not "good".
+    """
+    with thread_limit(threads):
+        problem = state_problem(
+            *scan_pair(source, target, source_weights, target_weights),
+            model=model,
+            init=init,
+            lock=lock,
+            landmarks=landmarks,
+            allow_mirror=allow_mirror,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
+        result = result_of(problem, solve(problem, method))
+    if result.verdict != "good":
+        warnings.warn(f"{result.verdict}: {'; '.join(result.reasons)}", RegistrationWarning, stacklevel=2)
+    return result
+
+
+def prepare(cloud: Any, weights: Any = None) -> Scan:
+    """Return a cloud that `register` takes as its target many times, building its levels only once."""
+    return as_scan(cloud, weights, "the cloud")
+
+
+def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
+    """Run a method on a problem and judge what it finds."""
+    if method == "auto":
+        return search(problem)
+    return judge(problem, method_for(method, problem.kind, problem.source.dimension).run(problem))
+
+
+def result_of(problem: Problem, outcome: Outcome) -> Result:
+    """Map an outcome back to the caller's coordinates."""
+    source, target, unit = problem.source, problem.target, problem.target.unit
+    return Result(
+        transform=problem.in_input_frames(outcome.solution.pose),
+        verdict=outcome.verdict,
+        reasons=outcome.reasons,
+        overlap=outcome.overlap,
+        rmse=outcome.rmse * unit,
+        alternatives=tuple(map(problem.in_input_frames, outcome.alternatives)),
+        weak_directions=outcome.weak_directions,
+        converged=outcome.solution.converged,
+        history=tuple(sigma * unit for sigma in outcome.solution.sigmas),
+        dropped=(source.dropped, target.dropped),
+        _inputs=lambda: (source.original(), target.original()),
+    )

@@ -1,0 +1,66 @@
+"""One level of a pyramid: weighted points in spatial order."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..cloud import Array
+from ..kernels.backend import CPU, Backend
+from ..kernels.neighbours import local_shape
+from ..kernels.tiles import Tiles, spatial_order
+
+# A plane is fitted to the cells within this many spacings: about 20 on a surface.
+NORMAL_REACH = 2.5
+
+
+class Shape(NamedTuple):
+    """The neighbourhood of each cell; see `kernels.neighbours.local_shape`."""
+
+    normals: Array
+    flatness: Array
+    support: Array
+
+
+class Cells:
+    """Weighted points, sorted so that neighbours in space are neighbours in memory.
+
+    Attributes:
+        points: (N, D) float64, in the pyramid's unit-sized frame.
+        weights: (N,) the weight of the points that each stands for.
+        rows: (N,) where each was in the arrays given.
+        spacing: The usual distance between neighbours.
+    """
+
+    def __init__(self, points: Array, weights: Array | None, spacing: float) -> None:
+        points = np.ascontiguousarray(points)
+        self.rows = spatial_order(points)
+        self.points = points.take(self.rows, axis=0)
+        self.weights = np.ones(len(points)) if weights is None else weights[self.rows]
+        self.spacing = spacing
+        self._loaded: dict[Backend, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def on(self, backend: Backend) -> Any:
+        """Return the points as a back end holds them."""
+        if backend not in self._loaded:
+            self._loaded[backend] = backend.load(self.points)
+        return self._loaded[backend]
+
+    @property
+    def tiles(self) -> Tiles:
+        return self.on(CPU)
+
+    @cached_property
+    def presence(self) -> Array:
+        """(N,) from 0 to 1: how full each cell is. Dense regions outvote no others; clutter is faint."""
+        ranked = np.sort(self.weights)
+        mass = np.cumsum(np.sqrt(ranked))
+        return np.minimum(self.weights / ranked[np.searchsorted(mass, mass[-1] / 2)], 1.0)
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The normals and how far to trust them, in 2-D and 3-D."""
+        return Shape(*local_shape(self.tiles, self.tiles, self.presence, NORMAL_REACH * self.spacing))

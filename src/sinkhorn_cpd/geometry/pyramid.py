@@ -1,0 +1,98 @@
+"""A cloud at every resolution, each built when first asked for."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..cloud import Array
+from ..kernels.voxels import voxelize
+from .cells import Cells
+
+RATIO = 1.6  # between the cell sizes of neighbouring levels
+_FINEST_STEP = 35  # cells of 7e-8 radii, the resolution of float32
+_MERGED = 0.7  # a level that keeps more than this share of the points is not worth having
+_LARGE, _BASE_CELLS = 200_000, 60_000  # a large cloud's coarse levels are built from one finer level
+
+
+def sample_rows(count: int, wanted: int) -> Array | slice:
+    """Choose about `wanted` of `count` rows, each independently, and the same ones every time."""
+    if count <= wanted:
+        return slice(None)
+    rows = np.cumsum(np.random.default_rng(0).geometric(wanted / count, wanted + wanted // 8)) - 1
+    return rows[rows < count]
+
+
+class Pyramid:
+    """Voxel grids over (N, D) finite float64 `points` of about unit radius, with optional `weights`."""
+
+    def __init__(self, points: Array, weights: Array | None = None) -> None:
+        self.points, self.weights = points, weights
+        self._levels: dict[float, Cells] = {}
+        self._counts: dict[int, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
+
+    def at(self, size: float) -> Cells:
+        """Return the coarsest standard level whose cells are at most `size` wide."""
+        return self.cells(RATIO ** math.floor(math.log(size, RATIO) + 1e-9) if size > 0 else 0.0)
+
+    def cells(self, size: float) -> Cells:
+        """Return cells `size` wide, or the points themselves if such cells would hardly merge any."""
+        size = size if size > self.spacing else 0.0
+        if size not in self._levels:
+            self._levels[size] = self._build(size)
+        return self._levels[size]
+
+    @cached_property
+    def spacing(self) -> float:
+        """The usual distance between neighbouring points."""
+        return self.size_for(_MERGED * len(self))
+
+    def size_for(self, count: float) -> float:
+        """Estimate the cell size that leaves `count` cells, or the points' spacing if there are too few."""
+        count = max(min(count, _MERGED * len(self)), 1.5)
+        step = round(math.log(count, RATIO**2)) - 2
+        while step > -_FINEST_STEP and self._count(step) > count:
+            step -= 1
+        while step < _FINEST_STEP and self._count(step + 1) <= count:
+            step += 1
+        few, many = self._count(step), self._count(step + 1)
+        return RATIO ** -(step + (math.log(count / few) / math.log(many / few) if few <= count < many else 0))
+
+    def count_at(self, size: float) -> float:
+        """Estimate the number of cells `size` wide."""
+        step, fraction = divmod(-math.log(size, RATIO), 1)
+        return self._count(int(step)) ** (1 - fraction) * self._count(int(step) + 1) ** fraction
+
+    @cached_property
+    def sample(self) -> Array:
+        """Enough of the points to estimate the cloud's size and cell counts."""
+        return self.points[sample_rows(len(self), max(4096, 16 * math.isqrt(len(self))))]
+
+    def _count(self, step: int) -> float:
+        """Estimate the cells of a level from the sample, by Chao's estimator for a finite population."""
+        if step not in self._counts:
+            seen = voxelize(self.sample, None, RATIO**-step, len(self.sample))[:, -1]
+            unseen, share = 0.0, len(self.sample) / len(self)
+            if share < 1 and (once := np.count_nonzero(seen == 1)):
+                unseen = once**2 / (2 * np.count_nonzero(seen == 2) + once * share / (1 - share))
+            self._counts[step] = len(seen) + float(unseen)
+        return self._counts[step]
+
+    def _build(self, size: float) -> Cells:
+        if size == 0:
+            return Cells(self.points, self.weights, self.spacing)
+        points, weights, expected = self.points, self.weights, len(self)
+        if len(self) > len(self.sample):
+            expected = int(2 * self.count_at(size))
+        if len(self) > _LARGE and size >= 2 * (base_size := self.size_for(_BASE_CELLS)):
+            base = self.cells(base_size)
+            points, weights = base.points, base.weights
+        cells = voxelize(points, weights, size, expected)
+        return Cells(cells[:, :-2], cells[:, -2], size)

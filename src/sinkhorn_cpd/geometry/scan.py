@@ -1,0 +1,160 @@
+"""A user's cloud, checked, cleaned and moved into a frame where float32 is exact enough."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..cloud import Array, as_array
+from ..errors import InputError
+from ..kernels.fitting import move
+from ..kernels.voxels import voxelize
+from .pyramid import Pyramid, sample_rows
+
+MAX_DIMENSION = 32  # beyond it, Gaussians of typical distances underflow in float32
+_SAME_POINT = 1e-10  # in radii
+_STRAY = 30  # points this many times further out than nine in ten do not count toward a cloud's size
+_LARGEST = 1e150  # squares must stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A prepared cloud. It remembers every pyramid level and normal that a registration asks for.
+
+    Attributes:
+        points: (N, D) the usable rows, as (p - centre) / unit.
+        weights: (N,) their positive weights, or None if they are equal.
+        rows: (N,) their row numbers in the input, or None if every row is usable.
+        count: The input's number of rows.
+        dropped: How many of those were not finite.
+        centre: (D,) in the input's coordinates.
+        unit: The length, in the input's unit, that is 1 in the working frame.
+        radius: The root mean square distance from the centre, in the working frame, strays aside.
+    """
+
+    points: Array
+    weights: Array | None
+    rows: Array | None
+    count: int
+    dropped: int
+    centre: Array
+    unit: float
+    radius: float
+
+    @classmethod
+    def of(cls, data: Any, weights: Any = None, name: str = "the cloud", unit: float | None = None) -> "Scan":
+        """Check an array of points and prepare it. The `unit` is by default the cloud's radius."""
+        points = checked_points(data, name)
+        count, dimension = points.shape
+        usable = None if np.isfinite(points).all() else np.isfinite(points).all(axis=1)
+        dropped = 0 if usable is None else count - int(usable.sum())
+        if weights is not None:
+            weights = checked_weights(weights, count, name)
+            usable = weights > 0 if usable is None else usable & (weights > 0)
+        rows = None if usable is None else np.flatnonzero(usable)
+        if rows is not None:
+            points, weights = points[rows], None if weights is None else weights[rows]
+        if len(points) < max(dimension, 3):
+            raise InputError(
+                f"{name} has too few points: {len(points)} of its {count} rows are finite and have a "
+                f"weight, and at least {max(dimension, 3)} are needed"
+            )
+        centre, radius = _extent(points, name)
+        unit = unit or radius
+        working = move(points, _frame(centre, unit))
+        weights = None if weights is None else weights / weights.max()
+        return cls(working, weights, rows, count, dropped, centre, unit, radius / unit)
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def frame(self) -> Array:
+        """The homogeneous matrix from the input's coordinates to the working frame."""
+        return _frame(self.centre, self.unit)
+
+    def in_unit(self, unit: float) -> "Scan":
+        """Return this cloud with another working unit."""
+        factor = self.unit / unit
+        return (
+            self
+            if factor == 1
+            else replace(self, points=self.points * factor, unit=unit, radius=self.radius * factor)
+        )
+
+    def original(self) -> Array:
+        """Return the input's rows in its own coordinates, with NaN in those that are not used."""
+        points = np.full((self.count, self.dimension), np.nan)
+        points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
+        return points
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        """The cloud at every resolution. Exact duplicates count once, so they do not pull the fit."""
+        # Repeats that a sample of this size misses are too rare to matter.
+        sample = self.points[sample_rows(len(self.points), max(8192, 24 * math.isqrt(len(self.points))))]
+        size = _SAME_POINT * self.radius
+        if len(voxelize(sample, None, size, len(sample))) == len(sample):
+            return Pyramid(self.points, self.weights)
+        cells = voxelize(self.points, self.weights, size, len(self.points))
+        weights = None if self.weights is None else cells[:, -2] / cells[:, -1]
+        return Pyramid(np.ascontiguousarray(cells[:, :-2]), weights)
+
+
+def checked_points(data: Any, name: str) -> Array:
+    """Return `data` as writable (N, D) float64 points, or say what is wrong with its shape."""
+    points = as_array(data, name)
+    if points.ndim != 2:
+        raise InputError(f"{name} must have the shape (points, dimensions), not {points.shape}")
+    count, dimension = points.shape
+    if dimension > count:
+        cause = (
+            "it is probably transposed" if count > 1 and dimension > 3 else "too few points, or transposed"
+        )
+        raise InputError(f"{name} has the shape {points.shape}, with more columns than rows: {cause}")
+    if not 2 <= dimension <= MAX_DIMENSION:
+        raise InputError(f"{name} has {dimension}-D points; the dimension must be 2 to {MAX_DIMENSION}")
+    return points if points.flags.writeable else points.copy()  # a read-only array would compile kernels anew
+
+
+def checked_weights(data: Any, count: int, name: str) -> Array:
+    """Return `data` as one weight for each of the `count` rows of the cloud `name`."""
+    weights = as_array(data, f"the weights of {name}")
+    if weights.shape != (count,):
+        raise InputError(f"{name} has {count} rows, but its weights have the shape {weights.shape}")
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise InputError(f"the weights of {name} must be finite and not negative")
+    return weights
+
+
+def _frame(centre: Array, unit: float) -> Array:
+    matrix = np.eye(len(centre) + 1)
+    matrix[:-1, -1] = -centre
+    matrix[:-1] /= unit
+    return matrix
+
+
+def _extent(points: Array, name: str) -> tuple[Array, float]:
+    """Return a centre and a radius that strays and repeated points do not move."""
+    for wanted in (4096, len(points)):
+        sample = points[sample_rows(len(points), wanted)]
+        columns = np.ascontiguousarray(sample.T).clip(-_LARGEST, _LARGEST)
+        middle = len(sample) // 2
+        median = np.partition(columns, middle, axis=1)[:, middle]
+        columns -= median[:, None]
+        squares = np.einsum("ij,ij->j", columns, columns)
+        ranked = np.sort(squares)
+        distinct = ranked[np.flatnonzero(ranked[1:] != ranked[:-1])]
+        if len(distinct) >= 32:
+            break
+    if ranked[-1] == 0:
+        raise InputError(f"{name} has too few distinct points: they all coincide")
+    typical = distinct[len(distinct) * 9 // 10] if len(distinct) else 0.0
+    if typical > 0 and ranked[-1] > _STRAY**2 * typical:
+        columns = columns[:, squares <= _STRAY**2 * typical]
+    mean = columns.mean(axis=1)
+    columns -= mean[:, None]
+    return median + mean, math.sqrt(np.einsum("ij,ij->", columns, columns) / columns.shape[1])

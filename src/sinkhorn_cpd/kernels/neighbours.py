@@ -1,0 +1,159 @@
+"""Nearest neighbours within a reach, and the shape of each point's neighbourhood, in 2-D and 3-D."""
+
+import numpy as np
+
+from ..cloud import Array
+from .gauss import pairs_within
+from .jit import kernel
+from .lanes import WIDTH, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
+from .pool import over_rows
+from .tiles import Tiles, near, scratch_for
+
+
+def nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Array]:
+    """Return each query's nearest reference row and its squared distance: -1 and reach² if none is nearer.
+
+    Any dimension works. The cost grows with the references in reach, so keep that to a few spacings.
+    """
+    out = np.empty((2, len(queries.coords), WIDTH), np.float32)
+    work = pairs_within(queries, references, reach) / 2
+    over_rows(_nearest, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
+    rows, squares = out.reshape(2, -1)[:, : len(queries.points)]
+    return rows.view(np.int32), squares
+
+
+@kernel
+def _nearest(
+    start: int,
+    stop: int,
+    queries: Array,
+    query_boxes: Array,
+    coords: Array,
+    boxes: Array,
+    reach2: float,
+    out: Array,
+) -> None:
+    found = scratch_for(coords)
+    for tile in range(start, stop):
+        qx, qy, qz = load(queries, tile, 0), load(queries, tile, 1), load(queries, tile, 2)
+        best, row = splat(reach2), tag(-1)
+        for entry in range(near(queries, query_boxes, tile, coords, boxes, reach2, found)):
+            leaf, bits = found[entry] >> WIDTH, found[entry] & 0xFFFF
+            while bits:
+                j = lowest_bit(bits)
+                bits &= bits - 1
+                x, y, z = coords[leaf, 0, j] - qx, coords[leaf, 1, j] - qy, coords[leaf, 2, j] - qz
+                d2 = x * x + y * y + z * z
+                for k in range(3, coords.shape[1]):
+                    gap = coords[leaf, k, j] - load(queries, tile, k)
+                    d2 += gap * gap
+                row, best = where_below(d2, best, tag(leaf * WIDTH + j), row), smaller(d2, best)
+        store(out, 0, tile, row)
+        store(out, 1, tile, best)
+
+
+def local_shape(
+    queries: Tiles, references: Tiles, weights: Array, reach: float
+) -> tuple[Array, Array, Array]:
+    """Fit a plane (in 2-D, a line) to the references round each query, weighted down to 0 at `reach`.
+
+    Returns:
+        normals: (N, D) unit vectors of either sign.
+        flatness: (N,) 1 minus the ratio of the two smallest variances: 1 on a plane; near 0 on a wire,
+            in a volume or with too few neighbours.
+        support: (N,) the neighbourhood's weight.
+    """
+    count = len(queries.points)
+    normals, flatness, support = np.empty(queries.points.shape), np.empty(count), np.empty(count)
+    over_rows(
+        _local_shape,
+        len(queries.coords),
+        2 * pairs_within(queries, references, reach),
+        *queries[1:],
+        *references[1:],
+        weights.astype(np.float32),
+        reach,
+        normals,
+        flatness,
+        support,
+    )
+    return normals, flatness, support
+
+
+@kernel
+def _local_shape(
+    start: int,
+    stop: int,
+    queries: Array,
+    query_boxes: Array,
+    coords: Array,
+    boxes: Array,
+    weights: Array,
+    reach: float,
+    normals: Array,
+    flatness: Array,
+    support: Array,
+) -> None:
+    found, unit = scratch_for(coords), np.float32(1 / reach)
+    for tile in range(start, stop):
+        qx, qy, qz = load(queries, tile, 0), load(queries, tile, 1), load(queries, tile, 2)
+        mass = mx = my = mz = xx = xy = xz = yy = yz = zz = splat(0.0)
+        for entry in range(near(queries, query_boxes, tile, coords, boxes, reach * reach, found)):
+            leaf, bits = found[entry] >> WIDTH, found[entry] & 0xFFFF
+            while bits:
+                j = lowest_bit(bits)
+                bits &= bits - 1
+                x, y = (coords[leaf, 0, j] - qx) * unit, (coords[leaf, 1, j] - qy) * unit
+                z = (coords[leaf, 2, j] - qz) * unit
+                w = larger(1.0 - x * x - y * y - z * z, 0.0) * weights[leaf * WIDTH + j]
+                wx, wy, wz = w * x, w * y, w * z
+                mass, mx, my, mz = mass + w, mx + wx, my + wy, mz + wz
+                xx, xy, xz, yy, yz, zz = (
+                    xx + wx * x,
+                    xy + wx * y,
+                    xz + wx * z,
+                    yy + wy * y,
+                    yz + wy * z,
+                    zz + wz * z,
+                )
+        share = 1.0 / larger(mass, 1e-30)
+        mx, my, mz = mx * share, my * share, mz * share
+        # A little blur in every direction makes one point, or a row of points, come out as not flat.
+        xx, yy, zz = xx * share - mx * mx + 1e-3, yy * share - my * my + 1e-3, zz * share - mz * mz + 1e-3
+        xy, xz, yz = xy * share - mx * my, xz * share - mx * mz, yz * share - my * mz
+        if normals.shape[1] == 2:
+            zz = splat(1.0)
+        # The adjugate's dominant eigenvector is the normal. Repeated squaring brings it out.
+        a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+        d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+        volume = xx * a + xy * b + xz * c
+        for _ in range(5):
+            share = 1.0 / (a + d + f)
+            a, b, c, d, e, f = a * share, b * share, c * share, d * share, e * share, f * share
+            a, b, c, d, e, f = (
+                a * a + b * b + c * c,
+                a * b + b * d + c * e,
+                a * c + b * e + c * f,
+                b * b + d * d + e * e,
+                b * c + d * e + e * f,
+                c * c + e * e + f * f,
+            )
+        x, y, z, best = (
+            where_below(a, d, b, a),
+            where_below(a, d, d, b),
+            where_below(a, d, e, c),
+            larger(a, d),
+        )
+        x, y, z = where_below(best, f, c, x), where_below(best, f, e, y), where_below(best, f, f, z)
+        share = 1.0 / root(x * x + y * y + z * z)
+        x, y, z = x * share, y * share, z * share
+        least = xx * x * x + yy * y * y + zz * z * z + 2.0 * (xy * x * y + xz * x * z + yz * y * z)
+        half = 0.5 * (xx + yy + zz - least)
+        middle = half - root(larger(half * half - volume / least, 0.0))
+        flat = larger(1.0 - least / middle, 0.0)
+        for i in range(min(WIDTH, len(normals) - tile * WIDTH)):
+            row = tile * WIDTH + i
+            normals[row, 0], normals[row, 1] = lane(x, i), lane(y, i)
+            if normals.shape[1] == 3:
+                normals[row, 2] = lane(z, i)
+            flatness[row], support[row] = lane(flat, i), lane(mass, i)

@@ -1,0 +1,96 @@
+"""Check the arguments of `register` and state them in the working frames."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .cloud import as_array
+from .errors import InputError
+from .geometry.scan import Scan
+from .inputs import checked_pose
+from .kernels.backend import backend_for
+from .models.motion import NAMES
+from .models.rigid import Landmarks, Locks, Rigid
+from .recipes.base import Problem, Progress
+from .transforms import Linear
+
+KINDS = ("rigid", "similarity")
+# Radii that differ by less may only reflect clutter or partial views, so the scale then starts at 1.
+_OTHER_SCALE = 3.0
+# A similarity stays within this factor of the scale it starts from and of the ratio of the radii.
+_SCALE_RANGE = 4.0
+
+
+def state_problem(
+    moving: Scan,
+    fixed: Scan,
+    *,
+    model: Any = "rigid",
+    init: Any = None,
+    lock: str | Iterable[str] = (),
+    landmarks: Any = None,
+    allow_mirror: bool = False,
+    seed: int = 0,
+    device: Any = None,
+    progress: Progress | None = None,
+) -> Problem:
+    """Return the problem of moving one scan onto another; see `register` for the options."""
+    if not isinstance(model, str) or model not in KINDS:
+        raise InputError(f"unknown model {model!r}: choose from {', '.join(KINDS)}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
+    kind = model
+    guess = Linear.identity(moving.dimension) if init is None else checked_pose(init, moving, kind)
+    if kind != "rigid":
+        # Work in units in which the first scale is 1, so that the two pyramids' levels correspond.
+        ratio = fixed.radius * fixed.unit / (moving.radius * moving.unit)
+        scale = guess.scale if init is not None or 1 / _OTHER_SCALE < ratio < _OTHER_SCALE else ratio
+        moving = moving.in_unit(fixed.unit / scale)
+    given = Linear(fixed.frame) @ guess @ Linear(moving.frame).inverse()
+    pairs = None if landmarks is None else _landmarks(landmarks, moving, fixed)
+    ratio = fixed.radius / moving.radius
+    scales = min(ratio, 1) / _SCALE_RANGE, max(ratio, 1) * _SCALE_RANGE
+    fitted = Rigid(kind == "similarity", _locks(lock, kind, moving, given), pairs, scales)
+    return Problem(
+        moving,
+        fixed,
+        kind,
+        fitted,
+        given,
+        init is not None,
+        pairs,
+        allow_mirror,
+        seed,
+        backend_for(device),
+        progress,
+    )
+
+
+def _locks(lock: str | Iterable[str], kind: str, moving: Scan, given: Linear) -> Locks | None:
+    locked = [lock] if isinstance(lock, str) else list(lock or ())
+    if not locked:
+        return None
+    if moving.dimension not in NAMES:
+        raise InputError(f"locks need 2-D or 3-D points, not {moving.dimension}-D")
+    if unknown := [name for name in locked if name not in NAMES[3]]:
+        raise InputError(f"unknown lock {unknown[0]!r}: choose from {', '.join(NAMES[3])}")
+    free = [name not in locked for name in NAMES[moving.dimension]] + [True] * (kind == "similarity")
+    centroid = np.average(moving.points, axis=0, weights=moving.weights)
+    return Locks(np.array(free), given.matrix, given(centroid))
+
+
+def _landmarks(landmarks: Any, moving: Scan, fixed: Scan) -> Landmarks:
+    if not hasattr(landmarks, "__len__") or len(landmarks) != 2:
+        raise InputError("landmarks must be a pair: (source_points, target_points)")
+    source, target = (as_array(getattr(points, "points", points), "landmarks") for points in landmarks)
+    if source.shape != target.shape or source.shape[1:] != (moving.dimension,) or not len(source):
+        raise InputError(
+            f"landmarks must be two arrays of one shape (pairs, {moving.dimension}), "
+            f"not {source.shape} and {target.shape}"
+        )
+    known = np.isfinite(source).all(axis=1) & np.isfinite(target).all(axis=1)
+    if not known.any():
+        raise InputError("no pair of landmarks is finite")
+    return Landmarks(Linear(moving.frame)(source[known]), Linear(fixed.frame)(target[known]))

@@ -1,0 +1,91 @@
+"""What a method is given, and what it must offer."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..geometry.scan import Scan
+from ..kernels.backend import CPU, Backend
+from ..models.rigid import Landmarks, Rigid
+from ..seam import Matcher, Schedule
+from ..solvers.loop import Solution, alternate
+from ..transforms import Linear
+
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One registration, in the scans' working frames.
+
+    Attributes:
+        kind: The model's name.
+        model: The `Model`, with the caller's locks and landmarks in it.
+        given: The caller's `init`, or else the pose in which the clouds came.
+        guessed: Whether there was an `init`.
+    """
+
+    source: Scan
+    target: Scan
+    kind: str
+    model: Any
+    given: Linear
+    guessed: bool = False
+    landmarks: Landmarks | None = None
+    allow_mirror: bool = False
+    seed: int = 0
+    backend: Backend = CPU
+    progress: Progress | None = None
+
+    @property
+    def start(self) -> Linear:
+        """Where a local method starts: the guess, or else the landmarks' fit or the centres laid together."""
+        if self.guessed:
+            return self.given
+        pose = Linear.identity(self.source.dimension)
+        if self.landmarks is not None:
+            pose = self.landmarks.pose(pose, self.kind != "rigid")
+        return self.model.allowed(pose) if isinstance(self.model, Rigid) else pose
+
+    @property
+    def wide_sigma(self) -> float:
+        """The paper's first σ: the root mean square distance over all pairs at `start`, for each axis."""
+        start = self.start
+        square = (
+            (start.scale * self.source.radius) ** 2 + self.target.radius**2 + np.sum(start.translation**2)
+        )
+        return math.sqrt(square / self.source.dimension)
+
+    def report(self, stage: str, fraction: float) -> None:
+        if self.progress:
+            self.progress(stage, fraction)
+
+    def solve(self, matcher: Matcher, schedule: Schedule, pose: Any, sigma: float) -> Solution:
+        """Run the alternating loop on this problem's clouds and model."""
+        report = (lambda fraction: self.report("aligning", fraction)) if self.progress else None
+        pyramids = self.source.pyramid, self.target.pyramid
+        return alternate(*pyramids, matcher, self.model, schedule, pose, sigma, self.backend, report)
+
+    def in_input_frames(self, pose: Any) -> Any:
+        """Return a transform between the working frames as one between the caller's coordinates."""
+        return Linear(self.target.frame).inverse() @ pose @ Linear(self.source.frame)
+
+
+class Method:
+    """A recipe over matchers, models and schedules. Subclasses are frozen dataclasses of options.
+
+    Attributes:
+        name: What `register(method=...)` calls it.
+        models: The names of the models that it can fit.
+        dimensions: The dimensions in which it works, or None for any.
+    """
+
+    name: ClassVar[str]
+    models: ClassVar[tuple[str, ...]] = ("rigid",)
+    dimensions: ClassVar[tuple[int, ...] | None] = (2, 3)
+
+    def run(self, problem: Problem) -> Solution:
+        raise NotImplementedError

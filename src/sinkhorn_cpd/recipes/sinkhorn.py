@@ -1,0 +1,33 @@
+"""Sinkhorn-CPD, coarse to fine."""
+
+from dataclasses import dataclass
+
+from ..matching.sinkhorn import Sinkhorn
+from ..schedules import Estimated
+from ..solvers.loop import Solution
+from .base import Method, Problem
+
+
+@dataclass(frozen=True)
+class SinkhornCPD(Method):
+    """Coherent Point Drift as unbalanced optimal transport (Zhang, Zhao, Liu and Jiang 2026).
+
+    Attributes:
+        tau_x, tau_y: How firmly each target and each source point is held to its own mass.
+        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+    """
+
+    name = "sinkhorn-cpd"
+    models = ("rigid", "similarity")
+    dimensions = None
+
+    tau_x: float = 1.0
+    tau_y: float = 1.0
+    sigma: float | None = None
+    iterations: int = 100
+
+    def run(self, problem: Problem) -> Solution:
+        sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
+        return problem.solve(
+            Sinkhorn(self.tau_x, self.tau_y), Estimated(self.iterations), problem.start, sigma
+        )

@@ -1,0 +1,32 @@
+"""A pose with its verdict, in the working frames."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ..cloud import Array
+from ..solvers.loop import Solution
+from ..transforms import Transform
+
+Verdict = Literal["good", "ambiguous", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What `Result` reports, before it is mapped to the caller's coordinates.
+
+    Attributes:
+        tolerance: The distance within which a source point counts as lying on the target.
+        covariance: Computes the pose covariance, which few callers ask for.
+    """
+
+    solution: Solution
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    overlap: float = 0.0
+    rmse: float = math.nan
+    tolerance: float = 0.0
+    alternatives: tuple[Transform, ...] = ()
+    weak_directions: tuple[str, ...] = ()
+    covariance: Callable[[], Array] | None = None

@@ -1,0 +1,63 @@
+"""The one loop that alternates matching and fitting."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..geometry.pyramid import Pyramid
+from ..kernels.backend import CPU, Backend
+from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
+
+
+class Solution(NamedTuple):
+    """How a run ended.
+
+    Attributes:
+        pose: The last fitted `Transform`.
+        sigmas: The first σ, and its value after each fit.
+        state, matches: The last iteration, from before its fit.
+    """
+
+    pose: Any
+    sigmas: list[float]
+    converged: bool
+    state: State | None = None
+    matches: Matches | None = None
+
+
+def alternate(
+    source: Pyramid,
+    target: Pyramid,
+    matcher: Matcher,
+    model: Model,
+    schedule: Schedule,
+    pose: Any,
+    sigma: float,
+    backend: Backend = CPU,
+    progress: Callable[[float], None] | None = None,
+) -> Solution:
+    """Match, fit and update σ from `pose` until the schedule stops, or nothing is in reach."""
+    sigmas, state, matches, done = [sigma], None, None, False
+    size = schedule.cell_size(sigma)
+    for iteration in range(schedule.iterations):
+        # Levels only get finer, or a σ on the border between two would hop between them for ever.
+        size = min(size, schedule.cell_size(sigma))
+        cells, others = source.at(size), target.at(size)
+        if state is None or cells is not state.source or others is not state.target:
+            moved, matches = moved_by(pose, cells.points), None
+        state = State(cells, others, pose, moved, sigma, iteration, backend)
+        matches = matcher.match(state, matches)
+        if not matches.weights.any():
+            break
+        pose = model.fit(state, matches)
+        moved = moved_by(pose, cells.points)
+        sigma, done = schedule.advance(state, matches, moved)
+        sigmas.append(sigma)
+        if progress:
+            progress((iteration + 1) / schedule.iterations)
+        if done:
+            break
+        if schedule.relaxation != 1:
+            beyond = state.moved + schedule.relaxation * (moved - state.moved)
+            pose = model.fit(state, Matches(matches.weights, beyond))
+            moved = moved_by(pose, cells.points)
+    return Solution(pose, sigmas, done, state, matches)
