@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .io import read as read
     from .io import write as write
     from .paper import sinkhorn_cpd as sinkhorn_cpd
+    from .recipes import CPD as CPD
     from .recipes import SinkhornCPD as SinkhornCPD
     from .recipes import methods as methods
     from .result import Result as Result
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Public name -> its module. Names load on first use, so that importing the package stays instant.
 _HOMES = {
+    "CPD": "recipes",
     "Cloud": "cloud",
     "InputError": "errors",
     "Linear": "transforms",

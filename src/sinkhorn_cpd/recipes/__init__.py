@@ -2,9 +2,16 @@
 
 from ..errors import InputError
 from .base import Method
+from .cpd import CPD
 from .sinkhorn import SinkhornCPD
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (SinkhornCPD,)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        SinkhornCPD,
+        CPD,
+    )
+}
 
 
 def method_for(method: str | Method, kind: str, dimension: int) -> Method:

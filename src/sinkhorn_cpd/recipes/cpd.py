@@ -1,0 +1,34 @@
+"""Coherent Point Drift, coarse to fine."""
+
+from dataclasses import dataclass
+
+from ..matching.mixture import Mixture, box_volume
+from ..schedules import Estimated
+from ..solvers.loop import Solution
+from .base import Method, Problem
+
+
+@dataclass(frozen=True)
+class CPD(Method):
+    """A Gaussian mixture on the source with a uniform outlier term (Myronenko and Song 2010).
+
+    Attributes:
+        outliers: The prior share w of target points that are outliers.
+        by_volume: Spread them over the target's box. Otherwise their density is 1 / N, as published, which
+            rejects ever fewer as the cloud grows.
+        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+    """
+
+    name = "cpd"
+    models = ("rigid", "similarity")
+    dimensions = None
+
+    outliers: float = 0.5
+    by_volume: bool = True
+    sigma: float | None = None
+    iterations: int = 150
+
+    def run(self, problem: Problem) -> Solution:
+        sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
+        mixture = Mixture(self.outliers, box_volume(problem.target.pyramid) if self.by_volume else None)
+        return problem.solve(mixture, Estimated(self.iterations), problem.start, sigma)
