@@ -14,7 +14,10 @@ from ..errors import InputError
 from .console import BAD_INPUT, INTERRUPTED, say
 
 # Name -> its line in `scpd --help`. A command's module loads only when it runs.
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "bench": "Measure accuracy and speed on pairs with a known answer.",
+    "demo": "Align a made-up pair and print the error against the truth.",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,81 @@
+"""The options and the steps that every protocol has."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from ...errors import InputError
+from ..console import printable, progress_bar, say
+
+if TYPE_CHECKING:
+    from ...bench.cases import Case
+    from ...bench.sheet import Row
+    from ...bench.tables import Table
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Run:
+    """How a benchmark runs.
+
+    Attributes:
+        method: One or more of register's methods; or "paper" and "paper-0.1", the paper's own call with τ_y
+            = 1 and 0.1.
+        output: The CSV with a row for each pair; by default bench-PROTOCOL.csv. Rows that it already has are
+            not measured again.
+        seed: For everything that is drawn at random.
+        workers: Processes that share the pairs. With one, each pair is timed on every core.
+        scheduler: The address of a Dask scheduler to run on.
+    """
+
+    method: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ("auto",)
+    output: Annotated[Path | None, Parameter(alias="-o")] = None
+    seed: int = 0
+    workers: int = 1
+    scheduler: str | None = None
+
+
+DEFAULTS = Run()
+
+
+def measured(protocol: str, cases: Sequence["Case"], run: Run, *settings: Any) -> list["Row"]:
+    """Run the chosen methods on the cases. `settings` is whatever else changes a case's result."""
+    from ...bench.contenders import contenders_for
+    from ...bench.scoring import run_cases
+
+    contenders = contenders_for(run.method)
+    setup = setup_name(run.seed, *settings)
+    return recorded(protocol, run, lambda path, **where: run_cases(cases, contenders, path, setup, **where))
+
+
+def recorded(protocol: str, run: Run, take: Callable[..., tuple[list["Row"], int]]) -> list["Row"]:
+    """Call `take(path, workers=, scheduler=, progress=)`, and say what became of the rows."""
+    path = run.output or Path(f"bench-{protocol}.csv")
+    with progress_bar() as progress:
+        rows, reused = take(path, workers=run.workers, scheduler=run.scheduler, progress=progress)
+    if errors := [row["error"] for row in rows if row["error"]]:
+        if len(errors) == len(rows):
+            raise InputError(f"no pair could be measured: {errors[0]}")
+        say(f"warning: {len(errors)} pairs raised an error and count as misses; the first: {errors[0]}")
+    earlier = f"; {reused} were there already (delete the file to measure them again)" if reused else ""
+    say(f"{len(rows)} rows in {path}{earlier}")
+    return rows
+
+
+def setup_name(*settings: Any) -> str:
+    """Return a short name for the settings; a path counts by where it leads and when that last changed."""
+    plain = [
+        (str(one.resolve()), one.is_file() and one.stat().st_mtime_ns) if isinstance(one, Path) else one
+        for one in settings
+    ]
+    return "s" + hashlib.sha256(ascii(plain).encode()).hexdigest()[:8]
+
+
+def show_table(title: str, table: "Table") -> None:
+    from ...bench.tables import as_text
+
+    print(printable(f"{title}\n{as_text(table)}\n"))

@@ -1,0 +1,6 @@
+"""Independent tasks on a `concurrent.futures.Executor`: the one path of batches, merges and benchmarks."""
+
+from .executors import Workers, open_workers
+from .running import Failure, run_tasks
+
+__all__ = ["Failure", "Workers", "open_workers", "run_tasks"]
