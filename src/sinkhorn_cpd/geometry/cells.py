@@ -30,11 +30,13 @@ class Cells:
         weights: (N,) the weight of the points that each stands for.
         rows: (N,) where each was in the arrays given.
         spacing: The usual distance between neighbours.
+
+    Points that are already `ordered` keep their order.
     """
 
-    def __init__(self, points: Array, weights: Array | None, spacing: float) -> None:
+    def __init__(self, points: Array, weights: Array | None, spacing: float, ordered: bool = False) -> None:
         points = np.ascontiguousarray(points)
-        self.rows = spatial_order(points)
+        self.rows = np.arange(len(points)) if ordered else spatial_order(points)
         self.points = points.take(self.rows, axis=0)
         self.weights = np.ones(len(points)) if weights is None else weights[self.rows]
         self.spacing = spacing

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from .cells import Cells
 RATIO = 1.6  # between the cell sizes of neighbouring levels
 _FINEST_STEP = 35  # cells of 7e-8 radii, the resolution of float32
 _MERGED = 0.7  # a level that keeps more than this share of the points is not worth having
+_DENSE, _DENSE_FACTOR = (
+    0.9,
+    1.9,
+)  # on a random surface, cells this much finer than the spacing keep this share
 _LARGE, _BASE_CELLS = 200_000, 60_000  # a large cloud's coarse levels are built from one finer level
 
 
@@ -30,6 +35,7 @@ class Pyramid:
         self.points, self.weights = points, weights
         self._levels: dict[float, Cells] = {}
         self._counts: dict[int, float] = {}
+        self.derived: dict[Any, Any] = {}  # what higher layers compute from the levels and want kept
 
     def __len__(self) -> int:
         return len(self.points)
@@ -39,12 +45,15 @@ class Pyramid:
         return self.points.shape[1]
 
     def at(self, size: float) -> Cells:
-        """Return the coarsest standard level whose cells are at most `size` wide."""
-        return self.cells(RATIO ** math.floor(math.log(size, RATIO) + 1e-9) if size > 0 else 0.0)
+        """Return the coarsest standard level whose cells are at most `size` wide.
+
+        That is the points themselves, if such cells would hardly merge any.
+        """
+        size = RATIO ** math.floor(math.log(size, RATIO) + 1e-9) if size > 0 else 0.0
+        return self.cells(size if size and size > self.spacing else 0.0)
 
     def cells(self, size: float) -> Cells:
-        """Return cells `size` wide, or the points themselves if such cells would hardly merge any."""
-        size = size if size > self.spacing else 0.0
+        """Return cells `size` wide, or the points themselves for a size of 0."""
         if size not in self._levels:
             self._levels[size] = self._build(size)
         return self._levels[size]
@@ -54,9 +63,17 @@ class Pyramid:
         """The usual distance between neighbouring points."""
         return self.size_for(_MERGED * len(self))
 
+    @cached_property
+    def dense_spacing(self) -> float:
+        """The spacing in the denser parts, which clutter hardly widens."""
+        return min(self.spacing, _DENSE_FACTOR * self._size_leaving(_DENSE * len(self)))
+
     def size_for(self, count: float) -> float:
         """Estimate the cell size that leaves `count` cells, or the points' spacing if there are too few."""
-        count = max(min(count, _MERGED * len(self)), 1.5)
+        return self._size_leaving(min(count, _MERGED * len(self)))
+
+    def _size_leaving(self, count: float) -> float:
+        count = max(count, 1.5)
         step = round(math.log(count, RATIO**2)) - 2
         while step > -_FINEST_STEP and self._count(step) > count:
             step -= 1

@@ -17,13 +17,13 @@ def nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Arr
     """
     out = np.empty((2, len(queries.coords), WIDTH), np.float32)
     work = pairs_within(queries, references, reach) / 2
-    over_rows(_nearest, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
+    over_rows(nearest_rows, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
     rows, squares = out.reshape(2, -1)[:, : len(queries.points)]
     return rows.view(np.int32), squares
 
 
 @kernel
-def _nearest(
+def nearest_rows(
     start: int,
     stop: int,
     queries: Array,

@@ -33,11 +33,11 @@ class Tiles(NamedTuple):
 
 def pack(points: Array) -> Tiles:
     """Pack (N, D) C-ordered float64 points of about unit size, N >= 1."""
-    return Tiles(points, *_pack(points))
+    return Tiles(points, *pack_arrays(points))
 
 
 @kernel
-def _pack(points: Array) -> tuple[Array, Array]:
+def pack_arrays(points: Array) -> tuple[Array, Array]:
     count, dimension = points.shape
     tiles = (count + WIDTH - 1) // WIDTH
     coords = np.empty((tiles, max(dimension, 3), WIDTH), np.float32)

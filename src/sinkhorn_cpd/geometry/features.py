@@ -1,0 +1,93 @@
+"""A cloud as the search sees it: even cells without clutter, with oriented normals and descriptors."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..cloud import Array
+from ..kernels.backend import CPU
+from ..kernels.histograms import most_alike, pair_histograms
+from ..kernels.tiles import pack
+from .cells import Cells
+from .pyramid import Pyramid
+
+# In cells. Wider descriptors tell more apart, but fewer of them lie wholly in a small overlap.
+_DESCRIPTOR_REACH = 7.0
+_HOLLOW_SIGMA = 3.5  # in cells: the scale at which a surface's hollow side is found
+_CLUTTER = 0.1  # cells fainter than this are left out
+
+
+class View:
+    """The cells of one size that stand for the shape, in 2-D or 3-D.
+
+    Attributes:
+        points: (N, D) in spatial order.
+        weights: (N,) from 0 to 1: near 1 on any well-sampled part, whatever its density.
+        normals, flatness: As in `kernels.neighbours.local_shape`.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        shape = cells.shape
+        typical = np.partition(shape.support, rank := len(cells) * 7 // 8)[rank]
+        weights = np.minimum(shape.support / (0.4 * typical), 1.0) ** 2 * np.sqrt(cells.presence)
+        kept = np.flatnonzero(weights >= min(_CLUTTER, weights.max()))
+        self.size = cells.spacing
+        self.points, self.normals = cells.points.take(kept, axis=0), shape.normals.take(kept, axis=0)
+        self.weights, self.flatness = weights[kept], shape.flatness[kept]
+        self.tiles = pack(self.points)
+
+    @classmethod
+    def of(cls, pyramid: Pyramid, size: float) -> "View":
+        """Return the view of a pyramid's cells `size` wide, which the pyramid remembers."""
+        if (cls, size) not in pyramid.derived:
+            pyramid.derived[cls, size] = cls(pyramid.cells(size))
+        return pyramid.derived[cls, size]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def traits(self) -> Array:
+        """(N, 5): the normal padded to 3-D, the flatness and the weight."""
+        traits = np.zeros((len(self), 5))
+        traits[:, : self.normals.shape[1]], traits[:, 3], traits[:, 4] = (
+            self.normals,
+            self.flatness,
+            self.weights,
+        )
+        return traits
+
+    @cached_property
+    def mean_flatness(self) -> float:
+        """Near 1 for a clean surface, and under a half for points that fill a volume."""
+        return float(self.weights @ self.flatness / self.weights.sum())
+
+    @cached_property
+    def oriented_normals(self) -> Array:
+        """The normals, turned to the hollow side. That suits scans, solids and terrain alike."""
+        sigma = _HOLLOW_SIGMA * self.size
+        means = CPU.moments(self.tiles, self.tiles, self.weights, sigma, 2 * sigma)[1]
+        side = np.einsum("ij,ij->i", means - self.points, self.normals)
+        return self.normals * np.where(side < 0, -1.0, 1.0)[:, None]
+
+    @cached_property
+    def descriptors(self) -> Array:
+        """(N, 64) float32 square roots of point feature histograms.
+
+        They are FPFH's pair angles (Rusu, Blodow and Beetz 2009). Two radial shells take the place of its
+        second pass over the neighbours' histograms, which costs more and gives fewer true matches.
+        """
+        counts = pair_histograms(
+            self.tiles, self.oriented_normals, self.weights, _DESCRIPTOR_REACH * self.size
+        )
+        return np.sqrt(counts / (counts.sum(axis=1, keepdims=True) + np.float32(1e-9)))
+
+
+def match_descriptors(source: Array, target: Array, mutual: bool = False) -> tuple[Array, Array]:
+    """Return source rows and target rows of which either is the other's nearest, or both if `mutual`."""
+    forward, backward = most_alike(source, target)
+    if mutual:
+        rows = np.flatnonzero(backward[forward] == np.arange(len(source)))
+        return rows, forward[rows]
+    others = np.flatnonzero(forward[backward] != np.arange(len(target)))
+    return np.concatenate([np.arange(len(source)), backward[others]]), np.concatenate([forward, others])

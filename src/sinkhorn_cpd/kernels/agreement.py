@@ -1,0 +1,91 @@
+"""How well two surfaces agree under each of many poses, and the step that would improve each."""
+
+import numpy as np
+
+from ..cloud import Array
+from .fitting import move
+from .jit import kernel
+from .lanes import WIDTH
+from .neighbours import nearest_rows
+from .tiles import pack_arrays
+
+
+@kernel
+def weigh_poses(
+    start: int,
+    stop: int,
+    poses: Array,
+    points: Array,
+    traits: Array,
+    others: Array,
+    other_traits: Array,
+    coords: Array,
+    boxes: Array,
+    size: float,
+    reach: float,
+    width: float,
+    equations: Array,
+    tallies: Array,
+) -> None:
+    """Pair each moved point with the nearest of `others` within `reach`, and sum over the pairs.
+
+    A row of traits is a normal padded to 3-D, its flatness and a weight. Pairs count while their distance
+    along the normal is within about `width` and their normals are parallel.
+
+    `equations[pose]` becomes Σ w j jᵀ for j = (normal, point × normal, point · normal, residual): the
+    normal equations of a shift, a turn and a scaling. `tallies[pose]` becomes the weight that lies on the
+    other surface, whose cells are `size` wide, and the weight that is near it but departs from it.
+    """
+    last = points.shape[1] - 1
+    deep = 1.0 * (last == 2)
+    found = np.empty((2, (len(points) + WIDTH - 1) // WIDTH, WIDTH), np.float32)
+    j, sums = np.empty(8), np.empty((8, 8))
+    for pose in range(start, stop):
+        m = poses[pose]
+        moved = move(points, m)
+        queries, query_boxes = pack_arrays(moved)
+        nearest_rows(0, len(queries), queries, query_boxes, coords, boxes, reach * reach, found)
+        unit = 1 / np.sqrt(m[0, 0] * m[0, 0] + m[1, 0] * m[1, 0] + deep * m[2, 0] * m[2, 0])
+        agreeing = departing = 0.0
+        for a in range(8):
+            for b in range(8):
+                sums[a, b] = 0.0
+        for i in range(len(points)):
+            row = np.float32(found[0, i // WIDTH, i % WIDTH]).view(np.int32)
+            if row < 0:
+                continue
+            x, y, z = traits[i, 0] * unit, traits[i, 1] * unit, traits[i, 2] * unit
+            x, y, z = (
+                m[0, 0] * x + m[0, 1] * y + m[0, 2] * z,
+                m[1, 0] * x + m[1, 1] * y + m[1, 2] * z,
+                (m[2, 0] * x + m[2, 1] * y + m[2, 2] * z) * deep,
+            )
+            nx, ny, nz = other_traits[row, 0], other_traits[row, 1], other_traits[row, 2]
+            cosine = x * nx + y * ny + z * nz
+            # The mean of the two normals cancels the curvature between the points.
+            own, other = np.copysign(traits[i, 3], cosine), other_traits[row, 3] + 1e-3
+            nx, ny, nz = other * nx + own * x, other * ny + own * y, other * nz + own * z
+            share = 1 / np.sqrt(nx * nx + ny * ny + nz * nz)
+            nx, ny, nz = nx * share, ny * share, nz * share
+            x, y, z = moved[i, 0], moved[i, 1], moved[i, last] * deep
+            residual = (others[row, 0] - x) * nx + (others[row, 1] - y) * ny + (others[row, last] - z) * nz
+            flat = abs(own) * other
+            flat *= flat
+            fit = 1 / (1 + (residual / width) ** 2 + 4 * flat * (1 - cosine * cosine))
+            fit *= fit
+            weight = min(traits[i, 4], other_traits[row, 4])
+            distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
+            touching = min(max(3.0 - 2 * distance, 0.0), 1.0)
+            agreeing += weight * fit * touching
+            # Beyond the other's edge a surface may go on. Only leaving its plane speaks against the pose.
+            departing += weight * (1 - fit) * (1 - fit)
+            weight *= fit * max(touching, 1 - distance * size / reach if width > size / 2 else 0.0)
+            j[0], j[1], j[2], j[3], j[4], j[5] = nx, ny, nz, y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
+            j[6], j[7] = x * nx + y * ny + z * nz, residual
+            for a in range(8):
+                for b in range(8):
+                    sums[a, b] += weight * j[a] * j[b]
+        tallies[pose, 0], tallies[pose, 1] = agreeing, departing
+        for a in range(8):
+            for b in range(8):
+                equations[pose, a, b] = sums[a, b]

@@ -1,0 +1,147 @@
+"""Point feature histograms, and the most alike rows of two sets of descriptors."""
+
+import numpy as np
+
+from ..cloud import Array
+from .gauss import pairs_within
+from .jit import kernel
+from .lanes import (
+    WIDTH,
+    lane,
+    larger,
+    load,
+    lowest_bit,
+    magnitude,
+    root,
+    smaller,
+    splat,
+    store,
+    tag,
+    where_below,
+)
+from .pool import each, over_rows
+from .tiles import Tiles, near, pack, scratch_for
+
+# Bins for the chord against each of the two normals, for their twist about it, and for their angle.
+_BINS = (9, 9, 7, 7)
+_SHELL = sum(_BINS)
+_ROWS_A_JOB = 512
+
+
+def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float) -> Array:
+    """Return (N, 64) float32: each point's four pair angles to its neighbours, in a near and a far shell."""
+    counts = np.zeros((len(tiles.coords), 2 * _SHELL, WIDTH), np.float32)
+    work = 12 * pairs_within(tiles, tiles, reach)
+    over_rows(
+        _histograms,
+        len(counts),
+        work,
+        *tiles[1:],
+        pack(normals).coords,
+        weights.astype(np.float32),
+        reach,
+        counts,
+    )
+    return counts.transpose(0, 2, 1).reshape(-1, 2 * _SHELL)[: len(normals)]
+
+
+@kernel
+def _histograms(
+    start: int,
+    stop: int,
+    coords: Array,
+    boxes: Array,
+    normals: Array,
+    weights: Array,
+    reach: float,
+    counts: Array,
+) -> None:
+    found = scratch_for(coords)
+    for tile in range(start, stop):
+        qx, qy, qz = load(coords, tile, 0), load(coords, tile, 1), load(coords, tile, 2)
+        nx, ny, nz = load(normals, tile, 0), load(normals, tile, 1), load(normals, tile, 2)
+        for entry in range(near(coords, boxes, tile, coords, boxes, reach * reach, found)):
+            leaf, bits = found[entry] >> WIDTH, found[entry] & 0xFFFF
+            while bits:
+                j = lowest_bit(bits)
+                bits &= bits - 1
+                x, y, z = coords[leaf, 0, j] - qx, coords[leaf, 1, j] - qy, coords[leaf, 2, j] - qz
+                mx, my, mz = normals[leaf, 0, j], normals[leaf, 1, j], normals[leaf, 2, j]
+                length = root(x * x + y * y + z * z)
+                share = 1.0 / larger(length, 1e-12)
+                x, y, z = x * share, y * share, z * share
+                w = where_below(
+                    length, reach, where_below(length, 1e-12, 0.0, weights[leaf * WIDTH + j]), 0.0
+                )
+                outer = w * smaller(larger(length * (2 / reach) - 0.6, 0.0), 1.0)
+                inner = 2.0 * (w - outer)  # the near shell holds fewer points
+                angles = (
+                    0.5 + 0.6 * (nx * x + ny * y + nz * z),
+                    0.5 + 0.5 * (mx * x + my * y + mz * z),
+                    0.5 + 0.5 * ((ny * mz - nz * my) * x + (nz * mx - nx * mz) * y + (nx * my - ny * mx) * z),
+                    0.85 * root(larger(1.0 - nx * mx - ny * my - nz * mz, 0.0)),
+                )
+                first = 0
+                for k in range(4):
+                    place = smaller(larger(angles[k], 0.0), 1.0) * (_BINS[k] - 1)
+                    for b in range(first, first + _BINS[k]):
+                        hat = larger(1.0 - magnitude(place), 0.0)
+                        store(counts, tile, b, load(counts, tile, b) + hat * inner)
+                        store(counts, tile, b + _SHELL, load(counts, tile, b + _SHELL) + hat * outer)
+                        place -= 1.0
+                    first += _BINS[k]
+
+
+def most_alike(a: Array, b: Array) -> tuple[Array, Array]:
+    """Return the nearest row of `b` for each row of `a`, and the nearest of `a` for each row of `b`."""
+    # Two more columns turn the dot product into minus half the squared distance.
+    rows = np.zeros((-(-len(a) // 4) * 4, a.shape[1] + 2), np.float32)
+    columns = np.zeros((-(-len(b) // (2 * WIDTH)) * 2 * WIDTH, a.shape[1] + 2), np.float32)
+    for padded, values, own, other in ((rows, a, -2, -1), (columns, b, -1, -2)):
+        padded[: len(values), :-2], padded[:, own], padded[:, other] = values, -1e30, 1
+        padded[: len(values), own] = -0.5 * np.einsum("ij,ij->i", values, values)
+    tiles = np.ascontiguousarray(columns.reshape(-1, WIDTH, columns.shape[1]).transpose(0, 2, 1))
+    forward = np.empty(len(rows), np.int64)
+
+    def job(start: int) -> Array:
+        best = np.full((2, len(tiles), WIDTH), -np.inf, np.float32)
+        _most_alike(start, min(start + _ROWS_A_JOB, len(rows)), rows, tiles, forward, best)
+        return best.reshape(2, -1)
+
+    parts = np.array(each(job, range(0, len(rows), _ROWS_A_JOB), 3.0 * len(a) * len(b)))
+    backward = parts[parts[:, 0].argmax(axis=0), 1, np.arange(len(columns))].view(np.int32)
+    return forward[: len(a)], backward[: len(b)].astype(np.int64)
+
+
+@kernel
+def _most_alike(start: int, stop: int, rows: Array, tiles: Array, forward: Array, backward: Array) -> None:
+    """Blocks of four rows by two tiles keep the multipliers busy."""
+    best = np.empty((2, 4, WIDTH), np.float32)
+    block = np.empty((2, 4, WIDTH), np.float32)
+    for i in range(start, stop, 4):
+        for r in range(4):
+            store(best, 0, r, splat(-np.inf))
+        for t in range(0, len(tiles), 2):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+            for k in range(rows.shape[1]):
+                a, b = load(tiles, t, k), load(tiles, t + 1, k)
+                r0, r1, r2, r3 = rows[i, k], rows[i + 1, k], rows[i + 2, k], rows[i + 3, k]
+                a0, a1, a2, a3 = a0 + a * r0, a1 + a * r1, a2 + a * r2, a3 + a * r3
+                b0, b1, b2, b3 = b0 + b * r0, b1 + b * r1, b2 + b * r2, b3 + b * r3
+            for r in range(4):
+                store(block, 0, r, (a0, a1, a2, a3)[r])
+                store(block, 1, r, (b0, b1, b2, b3)[r])
+            for s in range(2):
+                top, row = load(backward, 0, t + s), load(backward, 1, t + s)
+                for r in range(4):
+                    score, old = load(block, s, r), load(best, 0, r)
+                    row, top = where_below(top, score, tag(i + r), row), larger(score, top)
+                    store(best, 1, r, where_below(old, score, splat(t + s), load(best, 1, r)))
+                    store(best, 0, r, larger(score, old))
+                store(backward, 0, t + s, top)
+                store(backward, 1, t + s, row)
+        for r in range(4):
+            winner = 0
+            for j in range(WIDTH):
+                winner = j if best[0, r, j] > best[0, r, winner] else winner
+            forward[i + r] = int(lane(load(best, 1, r), winner)) * WIDTH + winner

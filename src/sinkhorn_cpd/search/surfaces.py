@@ -1,0 +1,59 @@
+"""Settle candidate poses on two surfaces, and weigh the evidence for each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cloud import Array
+from ..geometry.features import View
+from ..kernels.agreement import weigh_poses
+from ..kernels.pool import over_rows
+from ..models.motion import generators
+
+_NEARBY = 3.0  # in cells: surface within this distance of the other cloud has a say
+ON_SURFACE = 0.4  # in cells: the distance along the normal at which a pair counts a quarter
+_DAMPING = 2e-3  # directions that the surfaces resist less than this hardly move
+_PARAMETERS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
+
+
+class Evidence(NamedTuple):
+    """For each of P poses: the agreeing and the departing weight (P,), and the normal equations (P, 8, 8)."""
+
+    agreeing: Array
+    departing: Array
+    equations: Array
+
+
+def weigh(
+    source: View, target: View, poses: Array, width: float = ON_SURFACE, reach: float = _NEARBY
+) -> Evidence:
+    """Weigh poses (P, D + 1, D + 1). `width` and `reach` are in the target's cells."""
+    equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), 2)), target.size
+    clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
+    work = 200.0 * len(poses) * len(source)
+    poses = np.ascontiguousarray(poses)
+    over_rows(
+        weigh_poses, len(poses), work, poses, *clouds, size, reach * size, width * size, equations, tallies
+    )
+    return Evidence(tallies[:, 0], tallies[:, 1], equations)
+
+
+def settle(
+    source: View, target: View, poses: Array, widths: tuple[float, ...], scaled: bool = False
+) -> Array:
+    """Give each pose one robust point-to-plane step for each width."""
+    dimension = source.points.shape[1]
+    columns = np.array(_PARAMETERS[dimension] + [6] * scaled)
+    basis = generators(dimension).reshape(len(columns) - scaled, -1)
+    for width in widths:
+        equations = weigh(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]
+        mass = equations[:, 0, 0] + equations[:, 1, 1] + equations[:, 2, 2] * (dimension == 3)
+        damped = equations[:, :, columns] + (_DAMPING * mass + 1e-9)[:, None, None] * np.eye(len(columns))
+        steps = np.linalg.solve(damped, equations[:, :, 7:])[:, :, 0]
+        half = np.zeros_like(poses)
+        half[:, :-1] = (steps[:, : len(basis)] @ basis).reshape(len(poses), dimension, -1) / 2
+        # The Cayley map of a small turn is an exact rotation.
+        poses = np.linalg.solve(np.eye(dimension + 1) - half, poses + half @ poses)
+        if scaled:
+            poses[:, :-1] *= np.exp(steps[:, -1].clip(-0.1, 0.1))[:, None, None]
+    return poses
