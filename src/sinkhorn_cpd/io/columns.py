@@ -1,8 +1,9 @@
 """Named columns to a cloud and back, for the formats that store tables."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..errors import InputError
 # Rows handled at once: the block stays in the processor's cache while its columns are copied.
 BLOCK = 16384
 
-# Rounding to float32 is harmless below both bounds: a share of the extent, and 0.05 mm if the unit is metres.
+# Rounding is harmless below both bounds: a share of the extent, and 0.05 mm if the unit is metres.
 _HARMLESS_SHARE = 1e-6
 _HARMLESS_LENGTH = 5e-5
 
@@ -75,10 +76,15 @@ def bounds(points: Array) -> tuple[Array, Array]:
     return low, high
 
 
+def harmless_rounding(extent: Any) -> Any:
+    """Return how far rounding may move the coordinates of a cloud of this extent."""
+    return np.minimum(_HARMLESS_SHARE * extent, _HARMLESS_LENGTH)
+
+
 def single_rounding(points: Array) -> float:
     """Return how far float32 would move the points, or 0 if that is harmless."""
     low, high = bounds(points)
-    harmless = min(_HARMLESS_SHARE * np.nan_to_num(high - low).max(), _HARMLESS_LENGTH)
+    harmless = harmless_rounding(np.nan_to_num(high - low).max())
     if np.nan_to_num(np.abs([low, high])).max() * 2.0**-24 <= harmless:
         return 0.0
     with np.errstate(over="ignore", invalid="ignore"):
@@ -92,41 +98,7 @@ def coordinate_type(cloud: Cloud) -> str:
     return "<f4" if cloud.metadata.get("single") and not single_rounding(cloud.points) else "<f8"
 
 
-def flat_attributes(cloud: Cloud) -> dict[str, Array]:
-    """Return the attributes as single columns, with the packed colours of PCD files taken apart."""
-    columns: dict[str, Array] = {}
-    for name, attribute in cloud.attributes.items():
-        values = np.asarray(attribute)
-        packed = values.ndim == 1 and values.itemsize == 4 and cloud.metadata.get("format") == "pcd"
-        if packed and name in ("rgb", "rgba") and "red" not in cloud.attributes:
-            channels = zip(("red", "green", "blue", "alpha")[: len(name)], (16, 8, 0, 24), strict=False)
-            columns |= {key: (values.view(np.uint32) >> shift).astype(np.uint8) for key, shift in channels}
-        elif values.ndim == 1:
-            columns[name] = values
-        else:
-            columns |= {
-                "_".join(map(str, (name, *at))): values[:, *at] for at in np.ndindex(values.shape[1:])
-            }
-    return columns
-
-
-def numbers(columns: Mapping[str, Array], lost: list[str]) -> dict[str, Array]:
-    """Return the numeric columns under distinct one-word names, and add the others to `lost`."""
-    kept: dict[str, Array] = {}
-    for name, values in columns.items():
-        if values.dtype.kind not in "biuf":
-            lost.append(f"the attribute {name!r}")
-            continue
-        word = re.sub(r"\s+", "_", name) or "_"
-        while word in kept:
-            word += "_"
-        kept[word] = values.astype(
-            {"b1": "u1", "f2": "f4"}.get(values.dtype.str[1:], values.dtype), copy=False
-        )
-    return kept
-
-
-def record_blocks(columns: Mapping[str, Array], types: Mapping[str, Any], count: int) -> Iterator[Array]:
+def record_blocks(columns: Mapping[str, Array], types: Mapping[str, Any], count: int) -> Iterator[memoryview]:
     """Yield the columns as packed little-endian records; `types` overrides a column's own type."""
     layout = [
         (name, np.dtype(types.get(name, values.dtype)).newbyteorder("<"), values.shape[1:])
@@ -136,18 +108,38 @@ def record_blocks(columns: Mapping[str, Array], types: Mapping[str, Any], count:
         records = np.empty(rows.stop - rows.start, layout)
         for name, values in columns.items():
             records[name] = values[rows]
-        yield records
-
-
-def unheld(cloud: Cloud, *parts: str) -> list[str]:
-    """Name those of "attributes", "faces" and "comments" that the cloud has."""
-    present = {
-        "attributes": [f"the attribute {name!r}" for name in cloud.attributes],
-        "faces": [] if cloud.faces is None else ["the faces"],
-        "comments": ["the comments"] if cloud.metadata.get("comments") else [],
-    }
-    return [words for part in parts for words in present[part]]
+        yield records.view(np.uint8).data
 
 
 def comment_lines(cloud: Cloud) -> list[str]:
     return [line for comment in cloud.metadata.get("comments", ()) for line in comment.splitlines() or [""]]
+
+
+def read_lines(path: Path) -> IO[str]:
+    """Open text so that bytes of another encoding pass through unchanged."""
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+
+
+def write_lines(stream: IO[bytes], lines: Iterable[str], end: str = "\n") -> None:
+    remaining = iter(lines)
+    while block := list(islice(remaining, BLOCK)):
+        stream.write((end.join(block) + end).encode("utf-8", "surrogateescape"))
+
+
+def number_rows(values: Array) -> Iterator[str]:
+    """Yield each row as numbers that read back exactly."""
+    for rows in blocks(len(values)):
+        yield from (" ".join(map(repr, row)) for row in values[rows].tolist())
+
+
+def parse_rows(rows: Sequence[Sequence[str]], numbers: Sequence[int], width: int) -> Array:
+    """Return the first `width` words of each row as float64; `numbers` are the rows' line numbers."""
+    try:
+        return np.array([row[:width] for row in rows], np.float64).reshape(len(rows), width)
+    except ValueError:
+        if len(rows) == 1:
+            found = " ".join(rows[0])[:60]
+            raise InputError(f"line {numbers[0]}: expected {width} numbers, but found {found!r}") from None
+    half = len(rows) // 2
+    first = parse_rows(rows[:half], numbers[:half], width)
+    return np.vstack([first, parse_rows(rows[half:], numbers[half:], width)])

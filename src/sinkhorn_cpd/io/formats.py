@@ -7,6 +7,7 @@ module's name. These keys are common to all:
     path, format      where the cloud was read from, and the module that read it
     single            whether the coordinates were stored as float32
     comments          lines of free text
+    crs               the coordinate reference system: its WKT, or "" if it is stored another way
     normals           (rows, vectors): normals that belong to faces, and a point that each stands on
     extras            in words, what only a file of the same format can hold
 """
@@ -27,7 +28,15 @@ from .atomic import PathLike, atomic_write, check_output
 
 _MODULES = {
     ".ply": "ply",
+    ".pcd": "pcd",
+    **dict.fromkeys((".las", ".laz"), "las"),
+    ".e57": "e57",
+    **dict.fromkeys((".xyz", ".csv", ".txt", ".pts", ".asc", ".tsv", ".xyzn", ".xyzrgb"), "text"),
     ".npy": "npy",
+    ".bin": "kitti",
+    ".stl": "stl",
+    ".obj": "obj",
+    ".off": "off",
 }
 
 
@@ -65,8 +74,20 @@ def write(path: PathLike, cloud: Any) -> None:
         lost = _format(path).write(stream, cloud, suffix)
     if cloud.metadata.get("format") != _MODULES[suffix]:
         lost += cloud.metadata.get("extras", [])
+    if "crs" in cloud.metadata and _MODULES[suffix] != "las":
+        lost.append("the coordinate reference system")
+    warn_lost(path, lost)
+
+
+def warn_lost(path: Path, lost: list[str]) -> None:
     if lost:
-        warnings.warn(f"{path}: a {suffix} file cannot hold {', '.join(lost)}", LossWarning, stacklevel=2)
+        message = f"{path}: a {path.suffix} file cannot hold {', '.join(dict.fromkeys(lost))}"
+        warnings.warn(message, LossWarning, stacklevel=3)
+
+
+def format_name(path: PathLike) -> str | None:
+    """Return the name of the format that the extension stands for."""
+    return _MODULES.get(Path(path).suffix.lower())
 
 
 def check_writable(path: PathLike) -> None:

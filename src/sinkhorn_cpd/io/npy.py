@@ -8,7 +8,8 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import InputError
-from .columns import coordinate_type, fields, to_cloud, unheld
+from .attributes import unheld
+from .columns import coordinate_type, fields, to_cloud
 
 
 def read(path: Path) -> Cloud:

@@ -24,7 +24,6 @@ _CODES = {name: code for code, name in TYPE_NAMES.items()} | {
 }
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _LONGEST_LINE = 1 << 20
-NORMAL = ("nx", "ny", "nz")
 
 Columns = dict[str, Array | Ragged]
 

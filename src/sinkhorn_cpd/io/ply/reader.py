@@ -11,9 +11,10 @@ import numpy as np
 
 from ...cloud import Array, Cloud
 from ...errors import InputError
+from ..attributes import NORMAL
 from ..columns import BLOCK, native, to_cloud
 from ..polygons import Ragged, runs, triangulate
-from .header import NORMAL, Columns, Element, Header, Property, read_header
+from .header import Columns, Element, Header, Property, read_header
 
 
 def read(path: Path) -> Cloud:

@@ -5,9 +5,10 @@ from typing import IO
 import numpy as np
 
 from ...cloud import Array, Cloud
-from ..columns import comment_lines, coordinate_type, flat_attributes, numbers, record_blocks, spatial
+from ..attributes import NORMAL, holds, numbers, single_columns, translated
+from ..columns import comment_lines, coordinate_type, record_blocks, spatial
 from ..polygons import Ragged, runs
-from .header import NORMAL, TYPE_NAMES, Columns, Element, Header
+from .header import TYPE_NAMES, Columns, Element, Header
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
@@ -39,7 +40,7 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
 def _elements(cloud: Cloud, original: Header, lost: list[str]) -> dict[str, Element]:
     """Return the cloud's own elements, with those of the file it came from while they still apply."""
     vertex: Columns = dict(zip("xyz", spatial(cloud).T, strict=True))
-    vertex |= numbers(flat_attributes(cloud), lost)
+    vertex |= numbers(single_columns(translated(cloud, "ply")), lost)
     elements = {"vertex": Element(len(cloud), columns=vertex)}
     if original.elements and original.elements["vertex"].count == len(cloud):
         vertex |= {
@@ -66,12 +67,10 @@ def _storable(name: str, values: Array, lost: list[str]) -> Array:
     if values.dtype.str[1:] in TYPE_NAMES:
         return values
     for code in ("i4", "u4", "f8"):
-        with np.errstate(invalid="ignore"):
-            stored = values.astype(code)
-            if (stored == values).all() and (stored.astype(values.dtype) == values).all():
-                return stored
+        if holds(code, values):
+            return values.astype(code)
     lost.append(f"the last digits of {name!r}")
-    return stored
+    return values.astype("f8")
 
 
 def _write_rows(stream: IO[bytes], element: Element, types: dict[str, str]) -> None:
@@ -86,9 +85,7 @@ def _write_rows(stream: IO[bytes], element: Element, types: dict[str, str]) -> N
                 columns[key] = column.values.reshape(element.count, -1)
             else:
                 columns[key] = column
-        stream.writelines(
-            records.view(np.uint8).data for records in record_blocks(columns, types, element.count)
-        )
+        stream.writelines(record_blocks(columns, types, element.count))
         return
     # Rows of unequal size: scatter the bytes of each property to their places.
     ones = np.ones(element.count, np.int64)

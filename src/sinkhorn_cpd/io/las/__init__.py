@@ -1,0 +1,6 @@
+"""LAS and LAZ, through laspy."""
+
+from .reader import read
+from .writer import rewrite, write
+
+__all__ = ["read", "rewrite", "write"]

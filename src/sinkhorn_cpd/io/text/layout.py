@@ -1,0 +1,154 @@
+"""Find the title, the header and the meaning of each column from the top of a text file."""
+
+import re
+from dataclasses import dataclass
+
+from ...errors import InputError
+from ..attributes import plain_name
+from .dialect import MISSING, Dialect, find_dialect, is_blank, is_comment
+
+INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,18})")
+_SAMPLE = 200  # rows that decide the layout; every other row is checked against it
+_UNIT = "(?:in)?(?:m|mm|cm|km|um|µm|ft|usft|feet|px|deg|meters?|metres?)?"
+_ROLE = (
+    "(?:points?|pt|pos|position|coords?|coordinates?|koordinate|vertex|cartesian|utm|world|global"
+    "|center|centre|centroid|value)?"
+)
+# For each axis, spellings from the surest to the least sure.
+_AXES = [
+    [re.compile(f"{_ROLE}(?:{words}){_ROLE}{_UNIT}") for words in spellings]
+    for spellings in (
+        ("x", "eastings?|east|rechtswert|ost", "e", "lon|long|longitude"),
+        ("y", "northings?|north|hochwert|nord", "n", "lat|latitude"),
+        (
+            "z",
+            r"\w*(?:elevation|height|altitude)\w*|elev|alt|h(?:ö|oe|o)?he|cote",
+            "h|el|ht|rl|level|depth|up",
+        ),
+    )
+]
+_ID = re.compile(
+    r"(?:point|pt|p|row|station|f|object)?(?:id|no|nr|num|number|index|idx|name|label)?|unnamed0"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a table.
+
+    Attributes:
+        above: The lines before the first row, as they stand.
+        names: Each column's name; empty without a header.
+        kinds: For each column "i" (integers), "f" (numbers) or "O" (text).
+        axes: The columns of x, y and perhaps z, or none if the header does not name them.
+    """
+
+    dialect: Dialect
+    above: list[str]
+    header: int | None
+    names: list[str]
+    kinds: list[str]
+    axes: list[int]
+
+
+def find_layout(lines: list[str]) -> Layout:
+    if any("\0" in line for line in lines[:10]):
+        raise InputError("line 1: this is not UTF-8 text; if it is a table, save it as CSV in UTF-8")
+    content = [line for line in lines if not is_blank(line) and not is_comment(line)]
+    if not content:
+        raise InputError("the file has no rows")
+    dialect, rows = find_dialect(content[: _SAMPLE // 2] + content[_SAMPLE // 2 :][-_SAMPLE // 2 :])
+    kinds = [_kind(column, dialect) for column in zip(*rows, strict=True)]
+    first = _first_row(lines, dialect, kinds, rows)
+    above = [line.rstrip("\n") for line in lines[:first]]
+    header, names = _find_header(above, dialect, len(kinds))
+    axes = _named_axes(names)
+    kinds += ["O"] * (len(names) - len(kinds))
+    return Layout(
+        dialect, above, header, names, ["f" if at in axes else kind for at, kind in enumerate(kinds)], axes
+    )
+
+
+def _kind(cells: tuple[str, ...], dialect: Dialect) -> str:
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    # Either decimal mark counts here, so that a column in the wrong one is refused, not passed over.
+    numbers = [cell for cell in filled if Dialect(None).is_number(cell) or Dialect(None, ",").is_number(cell)]
+    if not numbers or 2 * len(numbers) < len(filled):
+        return "O"
+    return "i" if all(cell.lstrip("+-").isdecimal() for cell in numbers) else "f"
+
+
+def _first_row(lines: list[str], dialect: Dialect, kinds: list[str], rows: list[list[str]]) -> int:
+    """Return the index of the first line that is a row of the table, even a damaged one."""
+    numeric = [at for at, kind in enumerate(kinds) if kind != "O"]
+    for index, line in enumerate(lines):
+        if is_blank(line) or is_comment(line):
+            continue
+        cells = dialect.split(line)
+        filled = [cell for cell in cells if cell]
+        numbers = list(filter(dialect.is_number, filled))
+        # pandas names its columns 0, 1, 2 unless told otherwise.
+        counting = filled == list(map(str, range(len(filled)))) and dialect.separator == ","
+        if counting and len(rows) > 2 and not any(INTEGER.fullmatch(row[-1]) for row in rows[1:]):
+            continue
+        if len(cells) > max(numeric, default=0) and all(
+            dialect.number(cells[at]) is not None for at in numeric
+        ):
+            return index
+        fractions = sum(not INTEGER.fullmatch(cell) and dialect.decimal in cell for cell in numbers)
+        if len(numbers) >= 2 and (
+            len(numbers) == len(filled) or (fractions and len(numbers) >= len(numeric) - 1)
+        ):
+            return index
+        if len(cells) == len(kinds) and len(numbers) >= max(len(numeric) - 1, 2):
+            return index
+    return lines.index(next(line for line in lines if dialect.split(line) == rows[0]))
+
+
+def _find_header(above: list[str], dialect: Dialect, width: int) -> tuple[int | None, list[str]]:
+    """Return the line that names the columns, and the names: the nearest to name x and y, else the last."""
+    fallback: tuple[int | None, list[str]] = (None, [])
+    for index in reversed(range(len(above))):
+        line = re.sub(r"^ *(?:#+|//|%) *(?:(?:columns|fields) *:)?", "", above[index], flags=re.IGNORECASE)
+        spaced = re.sub(r"\s+(?=[(\[][^()\[\]]{0,20}[)\]])", "", line)
+        splits = [dialect.split(line if dialect.separator else spaced)]
+        splits += [Dialect(other).split(line if other else spaced) for other in (",", ";", "\t", None)]
+        own, bare = splits[0], not is_comment(above[index])
+        for names in splits:
+            named = len(names) - next((at for at, name in enumerate(reversed(names)) if name), 0)
+            if (named <= width <= len(names) or (bare and width < named == len(own))) and _named_axes(names):
+                return index, names + [""] * (width - len(names))
+        if bare and len(own) < width and _named_axes(own):
+            # Columns may go unnamed after "x y z", but an id before them or decimal commas would shift all.
+            raise InputError(
+                f"line {index + 1}: the header names {len(own)} columns, but the rows have {width};"
+                " name every column, and quote numbers that have decimal commas"
+            )
+        complete = bare and len(own) == width and all(own[1:])
+        if fallback[0] is None and complete and (dialect.separator or names_an_id(own[0])):
+            fallback = (index, own)
+    return fallback
+
+
+def _named_axes(names: list[str]) -> list[int]:
+    # Units and the like in brackets do not count: "Easting (m)".
+    plain = [
+        plain_name(re.sub(r"[(\[][^()\[\]]*[)\]]", "", name)) if len(name) < 80 else "" for name in names
+    ]
+    axes = []
+    for spellings in _AXES:
+        found = next(
+            filter(
+                None, ([at for at, name in enumerate(plain) if word.fullmatch(name)] for word in spellings)
+            ),
+            [],
+        )
+        if not found:
+            break
+        exact = [at for at in found if len(plain[at]) == 1]
+        axes.append((exact or found)[0])
+    return axes if len(axes) >= 2 else []
+
+
+def names_an_id(name: str) -> bool:
+    return _ID.fullmatch(plain_name(name)) is not None
