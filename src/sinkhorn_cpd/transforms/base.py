@@ -1,9 +1,10 @@
 """What every transform can do."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from os import PathLike
+from typing import Any, overload
 
-from ..cloud import Array, as_array
+from ..cloud import Array, Cloud, as_array
 from ..errors import InputError
 
 
@@ -27,9 +28,35 @@ class Transform(ABC):
     def __matmul__(self, first: "Transform") -> "Transform":
         """Compose: `(a @ b)(points)` is `a(b(points))`."""
 
-    def __call__(self, points: Any) -> Array:
-        """Map one point (D,) or many (..., D) from the source frame to the target frame."""
+    @overload
+    def __call__(self, points: Cloud) -> Cloud: ...
+    @overload
+    def __call__(self, points: Any) -> Array: ...
+    def __call__(self, points: Any) -> Any:
+        """Map one point (D,) or many (..., D) from the source frame to the target frame.
+
+        A `Cloud` comes back as a `Cloud`, with its normals turned and all else kept.
+        """
+        if isinstance(points, Cloud):
+            from .clouds import move
+
+            return move(points, self)
         array = as_array(points, "points")
         if array.ndim == 0 or array.shape[-1] != self.dimension:
             raise InputError(f"this transform maps {self.dimension}-D points, but got shape {array.shape}")
         return self.apply(array.reshape(-1, self.dimension)).reshape(array.shape)
+
+    def save(
+        self, path: str | PathLike[str], format: str | None = None, *, ras: bool = False, **notes: Any
+    ) -> None:
+        """Write the transform, whole or not at all; `load_transform` reads it back.
+
+        Args:
+            path: Its ending picks the format: .txt, .npy, .pdal.json, .aln, .tfm, or any other for our own.
+            format: Overrides the ending: "matrix", "npy", "pdal", "meshlab", "itk" or "scpd".
+            ras: The points are in RAS coordinates, so convert to the LPS of an ITK file.
+            notes: Stored in our own format, such as `verdict`. `source` and `target` name MeshLab's scans.
+        """
+        from .storage import save_transform
+
+        save_transform(path, self, format, ras=ras, **notes)

@@ -1,0 +1,92 @@
+"""Move a whole cloud or file: the points go where the transform takes them, and the normals turn."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from .. import io
+from ..cloud import Array, Cloud
+from ..errors import InputError
+from ..io import formats
+from ..io.attributes import is_normal_array, normal_names
+from ..io.columns import bounds
+from .base import Transform
+from .linear import Linear
+
+# The step of the differences that give a warp's derivative, as a share of the cloud's extent.
+_STEP = 1e-5
+_WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
+
+
+def move(cloud: Cloud, transform: Transform) -> Cloud:
+    """Return the cloud in the transform's target frame, with everything else that it holds."""
+    dimension = transform.dimension
+    with np.errstate(invalid="ignore"):
+        points = transform(cloud.points)
+    attributes, metadata = dict(cloud.attributes), dict(cloud.metadata)
+    numeric = [name for name, values in attributes.items() if np.asarray(values).dtype.kind in "iuf"]
+    for names in normal_names([name for name in numeric if np.ndim(attributes[name]) == 1], dimension):
+        turned = _turn(np.column_stack([attributes[name] for name in names]), cloud.points, transform)
+        attributes |= dict(zip(names, turned.T, strict=True))
+    for name in numeric:
+        if is_normal_array(name, attributes[name], dimension):
+            attributes[name] = _turn(np.asarray(attributes[name]), cloud.points, transform)
+    if "las" in metadata and set(_WAVE_DIRECTION) <= attributes.keys():
+        rays = np.column_stack([attributes[name] for name in _WAVE_DIRECTION])
+        turned = (_derivative(cloud.points, transform) @ rays[..., None])[..., 0].astype(rays.dtype)
+        attributes |= dict(zip(_WAVE_DIRECTION, turned.T, strict=True))
+    if "normals" in metadata and dimension == 3:
+        rows, normals = metadata["normals"]
+        metadata["normals"] = rows, _turn(normals, cloud.points.take(rows, axis=0, mode="clip"), transform)
+    return replace(cloud, points=points, attributes=attributes, metadata=metadata)
+
+
+def move_file(
+    source: io.PathLike,
+    output: io.PathLike,
+    transform: Transform,
+    progress: Callable[[str, float], None] = lambda stage, fraction: None,
+) -> None:
+    """Write `source`, moved, to `output`. From LAS or LAZ to either, this takes constant memory."""
+    source, output = Path(source), Path(output)
+    io.check_writable(output)
+    io.check_output(output, [source])
+    if formats.format_name(source) == formats.format_name(output) == "las":
+        from ..io import las
+
+        with io.atomic_write(output) as stream, formats.naming(source, (InputError, FileNotFoundError)):
+            change = partial(move, transform=transform)
+            lost = las.rewrite(source, stream, output.suffix.lower(), change, partial(progress, "moving"))
+        formats.warn_lost(output, lost)
+        return
+    cloud = io.read(source)
+    progress("writing", 0.5)
+    with formats.naming(source):
+        cloud = move(cloud, transform)
+    io.write(output, cloud)
+
+
+def _derivative(points: Array, transform: Transform) -> Array:
+    """Return the Jacobian: one (D, D) matrix, or one for each point."""
+    if isinstance(transform, Linear):
+        return transform.linear
+    low, high = bounds(points)
+    step = _STEP * (np.nan_to_num(high - low).max() or 1.0)
+    offsets = np.eye(transform.dimension) * step
+    return np.stack([transform(points + by) - transform(points - by) for by in offsets], axis=-1) / (2 * step)
+
+
+def _turn(normals: Array, points: Array, transform: Transform) -> Array:
+    """Keep normals square to their surface, and as long as they were."""
+    with np.errstate(all="ignore"):
+        derivative = np.nan_to_num(_derivative(points, transform))
+        if derivative.ndim == 2:
+            turned = normals @ np.linalg.pinv(derivative)
+        else:
+            turned = (normals[:, None] @ np.linalg.pinv(derivative))[:, 0]
+        before, after = (np.sqrt(np.einsum("ij,ij->i", v, v, dtype=np.float64)) for v in (normals, turned))
+        turned *= np.divide(before, after, out=np.ones_like(after), where=after > 0)[:, None]
+    return turned.astype(normals.dtype if normals.dtype.kind == "f" else np.float64, copy=False)
