@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from .api import prepare as prepare
     from .api import register as register
     from .cloud import Cloud as Cloud
+    from .deviation import Deviation as Deviation
+    from .deviation import compare as compare
     from .errors import InputError as InputError
     from .errors import LossWarning as LossWarning
     from .errors import RegistrationWarning as RegistrationWarning
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
     from .result import Result as Result
     from .transforms import Linear as Linear
     from .transforms import Transform as Transform
+    from .transforms.storage import load_transform as load_transform
 
 # Public name -> its module. Names load on first use, so that importing the package stays instant.
 _HOMES = {
     "CPD": "recipes",
     "Cloud": "cloud",
+    "Deviation": "deviation",
     "InputError": "errors",
     "Linear": "transforms",
     "LossWarning": "errors",
@@ -32,6 +36,8 @@ _HOMES = {
     "Result": "result",
     "SinkhornCPD": "recipes",
     "Transform": "transforms",
+    "compare": "deviation",
+    "load_transform": "transforms.storage",
     "methods": "recipes",
     "metrics": "metrics",
     "prepare": "api",

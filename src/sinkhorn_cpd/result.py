@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from .cloud import Array
 from .errors import InputError
@@ -46,3 +46,11 @@ class Result:
         if not isinstance(self.transform, Linear):
             raise InputError("a warp has no matrix: call result.transform(points) instead")
         return self.transform.matrix
+
+    def plot(self) -> Any:
+        """Return a Plotly figure of both clouds before and after, which a notebook shows."""
+        from .report import plot
+
+        if self._inputs is None:
+            raise InputError("this result does not hold its points")
+        return plot(*self._inputs(), self.transform)

@@ -4,9 +4,13 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
+
+from ..errors import InputError, RegistrationWarning
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -45,6 +49,34 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written, is an input, or is named twice."""
+    from ..io import check_output
+
+    inputs, seen = list(inputs), set()
+    for path in filter(None, outputs):
+        check_output(path, inputs)
+        if path.resolve() in seen:
+            raise InputError(f"{path}: two outputs have this name")
+        seen.add(path.resolve())
+
+
+@contextmanager
+def registering() -> Iterator[None]:
+    """Say once if kernels are compiled, and silence the verdict's warning: commands print the verdict."""
+    from ..kernels.jit import on_compile
+
+    pending = ["compiling kernels, on the first run only ..."]
+
+    def announce() -> None:
+        if pending:
+            say(pending.pop())
+
+    with warnings.catch_warnings(), on_compile(announce):
+        warnings.simplefilter("ignore", RegistrationWarning)
+        yield
 
 
 @contextmanager

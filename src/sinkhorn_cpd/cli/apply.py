@@ -1,0 +1,35 @@
+"""`scpd apply`."""
+
+from pathlib import Path
+
+from ..transforms.clouds import move_file
+from .console import check_outputs, progress_bar, show_json
+from .saved import load_for
+
+
+def command(
+    transform: Path,
+    input: Path,
+    output: Path,
+    /,
+    *,
+    inverse: bool = False,
+    ras: bool = False,
+    json: bool = False,
+) -> None:
+    """Move a file by a saved transform. Only coordinates change, and normals turn with them.
+
+    Args:
+        transform: Our own file, a plain matrix, a PDAL pipeline, a MeshLab .aln or an ITK .tfm.
+        input: The cloud or mesh to move. From LAS or LAZ to either, it is streamed.
+        output: The file to write; its extension picks the format.
+        inverse: Move from the target's frame back to the source's.
+        ras: The points are in RAS coordinates; an ITK file is converted from LPS.
+        json: Print what was done as JSON.
+    """
+    check_outputs([output], [transform, input])
+    applied = load_for(transform, input, inverse=inverse, ras=ras)
+    with progress_bar() as progress:
+        move_file(input, output, applied, progress)
+    if json:
+        show_json({"input": str(input), "output": str(output), "matrix": getattr(applied, "matrix", None)})

@@ -1,0 +1,116 @@
+"""What a command does with a `Result`: the files it writes, the summary it prints and its exit code."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from .. import io
+from ..cloud import Cloud
+from ..errors import InputError
+from ..report import words
+from ..result import Result
+from ..transforms import Linear
+from .console import EXIT_CODES, check_outputs, say, show, show_json
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """The flags that say what to write.
+
+    Args:
+        output: Write the aligned source here, with all its attributes.
+        matrix: Write the matrix as plain rows, for CloudCompare, NumPy and Open3D.
+        transform: Write the transform, its direction and the verdict as JSON. It also holds a warp.
+        pdal: Write a PDAL pipeline.
+        meshlab: Write a MeshLab alignment project (.aln).
+        itk: Write an ITK or 3D Slicer transform (.tfm).
+        ras: The points are in RAS coordinates; ITK files are converted from and to LPS.
+        report: Write an offline HTML page with pictures of the result.
+        tolerance: The deviation that the report counts as within tolerance.
+        force: Write the files even if the verdict is "failed".
+        json: Print the result as JSON.
+    """
+
+    output: Annotated[Path | None, Parameter(alias="-o")] = None
+    matrix: Path | None = None
+    transform: Path | None = None
+    pdal: Path | None = None
+    meshlab: Path | None = None
+    itk: Path | None = None
+    ras: bool = False
+    report: Path | None = None
+    tolerance: float | None = None
+    force: bool = False
+    json: bool = False
+
+    @property
+    def _exports(self) -> dict[str, Path]:
+        rows = "npy" if self.matrix and self.matrix.suffix.lower() == ".npy" else "matrix"
+        paths = {
+            rows: self.matrix,
+            "scpd": self.transform,
+            "pdal": self.pdal,
+            "meshlab": self.meshlab,
+            "itk": self.itk,
+        }
+        return {format: path for format, path in paths.items() if path}
+
+    def check(self, inputs: Iterable[Path | None], warp: bool = False) -> None:
+        """Refuse, before any work, outputs that could not be written."""
+        check_outputs([self.output, *self._exports.values(), self.report], inputs)
+        if self.output:
+            io.check_writable(self.output)
+        if warp and self._exports.keys() - {"scpd"}:
+            raise InputError("a warp has no matrix to export; save it with --transform")
+        if self.tolerance is not None:
+            from ..deviation import check_tolerance
+
+            check_tolerance(self.tolerance)
+
+    def deliver(self, result: Result, source: Cloud, target: Cloud, names: tuple[Path, Path]) -> int:
+        """Write the files, print the summary, and return the exit code for the verdict."""
+        self.check(names, warp=not isinstance(result.transform, Linear))
+        facts = {"source": str(names[0]), "target": str(names[1])} | result_facts(result)
+        written = []
+        if result.verdict != "failed" or self.force:
+            if self.output:
+                io.write(self.output, result.transform(source))
+                written.append(self.output)
+            for format, path in self._exports.items():
+                result.transform.save(path, format, ras=self.ras, **facts, alternatives=result.alternatives)
+                written.append(path)
+        elif withheld := [str(path) for path in (self.output, *self._exports.values()) if path]:
+            say(f"not written, because the registration failed: {', '.join(withheld)} (--force writes them)")
+        if self.report:
+            from ..report import write_report
+
+            write_report(self.report, result, source, target, (names[0].name, names[1].name), self.tolerance)
+            written.append(self.report)
+        if self.json:
+            matrices = [getattr(one, "matrix", None) for one in (result.transform, *result.alternatives)]
+            facts |= words.motion(result.transform, source.points)
+            show_json(
+                facts
+                | {"matrix": matrices[0], "alternatives": matrices[1:], "written": list(map(str, written))}
+            )
+        else:
+            files = {"Written": "\n".join(map(str, written))} if written else {}
+            show(words.result_lines(result, source.points) | words.matrix_lines(result) | files)
+        return EXIT_CODES[result.verdict]
+
+
+def result_facts(result: Result) -> dict[str, Any]:
+    """Return the verdict and its evidence as JSON holds them."""
+    return {
+        "verdict": result.verdict,
+        "reasons": result.reasons,
+        "overlap": result.overlap,
+        "rmse": result.rmse if result.rmse < float("inf") else None,
+        "weak_directions": result.weak_directions,
+        "converged": result.converged,
+        "dropped": result.dropped,
+    }

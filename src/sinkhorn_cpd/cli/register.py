@@ -1,0 +1,98 @@
+"""`scpd register`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from .. import io
+from ..cloud import Cloud
+from ..io.formats import naming
+from .console import progress_bar, registering
+from .outputs import Outputs
+from .selection import weights_for
+
+_Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
+_WARPS = ("nonrigid", "tps")
+
+
+def command(
+    source: Path,
+    target: Path,
+    /,
+    *,
+    model: str = "rigid",
+    method: str = "auto",
+    init: Path | None = None,
+    lock: _Repeated = (),
+    mask: _Repeated = (),
+    source_mask: _Repeated = (),
+    target_mask: _Repeated = (),
+    source_weights: str | None = None,
+    target_weights: str | None = None,
+    landmarks: tuple[Path, Path] | None = None,
+    allow_mirror: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str | None = None,
+    outputs: Outputs = Outputs(),  # noqa: B008
+) -> int:
+    """Find the transform that lays SOURCE on TARGET.
+
+    Args:
+        source: The cloud or mesh to move.
+        target: The cloud or mesh that stays.
+        model: rigid, similarity, affine, nonrigid or tps.
+        method: auto searches for the pose; any other name runs that one method.
+        init: A transform file to refine, in any format that this command writes. There is then no search.
+        lock: Motions to hold at zero, such as tz,rx,ry.
+        mask: Fit only the points of both files that meet a condition, such as classification=2. Repeat it
+            for several conditions. The output still has every point.
+        source_mask: A condition for the source alone.
+        target_mask: A condition for the target alone.
+        source_weights: The attribute that weights the source's points.
+        target_weights: The attribute that weights the target's points.
+        landmarks: Two point files whose rows match: one in the source's frame, one in the target's.
+        allow_mirror: The result may be a mirror image.
+        seed: For the methods that draw at random.
+        threads: The most threads to use.
+        device: Where to compute, such as cuda.
+    """
+    outputs.check([source, target, init, *(landmarks or ())], warp=model in _WARPS)
+    start = None
+    if init:
+        from .saved import load_for
+
+        start = load_for(init, source, target, ras=outputs.ras)
+    with progress_bar() as progress:
+        clouds: list[Cloud] = []
+        weights = []
+        for path, conditions, attribute in (
+            (source, source_mask, source_weights),
+            (target, target_mask, target_weights),
+        ):
+            progress("reading", len(clouds) / 2)
+            clouds.append(io.read(path))
+            with naming(path):
+                weights.append(weights_for(clouds[-1], mask + conditions, attribute))
+        marks = landmarks and tuple(io.read(path).points for path in landmarks)
+        from ..api import register
+
+        with registering():
+            result = register(
+                clouds[0],
+                clouds[1],
+                model=model,
+                method=method,
+                init=start,
+                lock=[name for names in lock for name in names.lower().replace(",", " ").split()],
+                source_weights=weights[0],
+                target_weights=weights[1],
+                landmarks=marks,
+                allow_mirror=allow_mirror,
+                seed=seed,
+                threads=threads,
+                device=device,
+                progress=progress,
+            )
+    return outputs.deliver(result, clouds[0], clouds[1], (source, target))
