@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from . import metrics as metrics
     from .api import prepare as prepare
     from .api import register as register
+    from .batch import PairResult as PairResult
+    from .batch import register_batch as register_batch
     from .cloud import Cloud as Cloud
     from .deviation import Deviation as Deviation
     from .deviation import compare as compare
@@ -32,6 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "Linear": "transforms",
     "LossWarning": "errors",
+    "PairResult": "batch",
     "RegistrationWarning": "errors",
     "Result": "result",
     "SinkhornCPD": "recipes",
@@ -43,6 +46,7 @@ _HOMES = {
     "prepare": "api",
     "read": "io",
     "register": "api",
+    "register_batch": "batch",
     "sinkhorn_cpd": "paper",
     "write": "io",
 }

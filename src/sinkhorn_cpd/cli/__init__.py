@@ -19,6 +19,7 @@ COMMANDS: dict[str, str] = {
     "apply": "Move a file by a saved transform.",
     "compare": "Measure how far each point lies from a cloud or a mesh.",
     "info": "Describe a point cloud or mesh file.",
+    "batch": "Register many pairs, on this machine or on a cluster.",
     "bench": "Measure accuracy and speed on pairs with a known answer.",
     "demo": "Align a made-up pair and print the error against the truth.",
 }

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -48,12 +50,13 @@ def _until_broken(function: Callable[[Task], Any], waiting: Iterator[Task], work
     running: dict[Future[Any], Task] = {}
     finished: SimpleQueue[Future[Any]] = SimpleQueue()
     lost: list[Task] = []
+    foreign = workers.restart is None and not workers.shares_memory
     try:
         while True:
             room = workers.window() - len(running)
             for _, task in zip(range(0 if lost else room), waiting, strict=False):
                 try:
-                    future = workers.executor.submit(_attempt, function, task, workers.threads)
+                    future = workers.executor.submit(_attempt, function, task, workers.threads, foreign)
                 except BrokenExecutor:
                     lost.append(task)
                     break
@@ -81,9 +84,18 @@ def _until_broken(function: Callable[[Task], Any], waiting: Iterator[Task], work
     return lost
 
 
-def _attempt(function: Callable[[Task], Any], task: Task, threads: int | None) -> Any:
+def _attempt(function: Callable[[Task], Any], task: Task, threads: int | None, foreign: bool) -> Any:
+    """A `foreign` worker was not started by us, so nobody has limited its BLAS."""
     try:
-        with thread_limit(threads):
+        with thread_limit(threads), _blas().limit(limits=threads) if foreign else nullcontext():
             return function(task)
     except Exception as error:
         return Failure.of(error)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,76 @@
+"""What a worker does with one pair."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..api import prepare, result_of, solve
+from ..errors import InputError
+from ..inputs import as_cloud, scan_pair
+from ..jobs.keeping import kept
+from ..problem import state_problem
+from ..transforms.clouds import move_file
+from ..transforms.storage import load_transform
+from .pairs import Pair, is_path
+from .results import PairResult
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One pair and what to do with it.
+
+    Attributes:
+        shared: For the source and for the target: a key if many pairs have it, so that a worker keeps it.
+        aligned: Where to write the moved source.
+        known: The result of an earlier run that lacks only that file.
+    """
+
+    index: int
+    pair: Pair
+    options: dict[str, Any]
+    shared: tuple[str | None, str | None] = (None, None)
+    aligned: Path | None = None
+    known: PairResult | None = None
+
+
+def perform(task: Task) -> PairResult:
+    result = task.known or _registered(task)
+    if task.aligned and result.transform and result.verdict != "failed":
+        move_file(task.pair.source, task.aligned, result.transform)
+    return result
+
+
+def _registered(task: Task) -> PairResult:
+    started, options = time.perf_counter(), dict(task.options)
+    source, target, init = task.pair
+    if source is None or target is None:
+        raise InputError(f"the {'source' if source is None else 'target'} is missing")
+    method = options.pop("method", "auto")
+    source_weights, target_weights = options.pop("source_weights", None), options.pop("target_weights", None)
+    if init is not None:
+        options["init"] = init
+    if is_path(options.get("init")):
+        options["init"] = load_transform(options["init"])
+    if task.shared[0] and is_path(source):
+        source = kept(task.shared[0], lambda: as_cloud(task.pair.source, "source"))
+    if task.shared[1] and target_weights is None:
+        target = kept(task.shared[1], lambda: prepare(task.pair.target))
+    problem = state_problem(*scan_pair(source, target, source_weights, target_weights), **options)
+    found = result_of(problem, solve(problem, method))
+    return PairResult(
+        found.verdict,
+        found.reasons,
+        found.transform,
+        found.alternatives,
+        found.overlap,
+        found.rmse,
+        found.weak_directions,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def named(result: PairResult, pair: Pair) -> PairResult:
+    """Return the result with the names of the pair's files."""
+    source, target = (str(part) if is_path(part) else "" for part in pair[:2])
+    return replace(result, source=source, target=target)
