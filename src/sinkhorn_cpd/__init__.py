@@ -19,7 +19,19 @@ if TYPE_CHECKING:
     from .io import write as write
     from .paper import sinkhorn_cpd as sinkhorn_cpd
     from .recipes import CPD as CPD
+    from .recipes import EMICP as EMICP
+    from .recipes import GICP as GICP
+    from .recipes import GMM as GMM
+    from .recipes import ICP as ICP
+    from .recipes import LMICP as LMICP
+    from .recipes import LSGCPD as LSGCPD
+    from .recipes import RPOT as RPOT
+    from .recipes import FilterReg as FilterReg
+    from .recipes import KernelCorrelation as KernelCorrelation
+    from .recipes import PlaneICP as PlaneICP
+    from .recipes import RobOT as RobOT
     from .recipes import SinkhornCPD as SinkhornCPD
+    from .recipes import SparseICP as SparseICP
     from .recipes import methods as methods
     from .result import Result as Result
     from .transforms import Linear as Linear
@@ -31,13 +43,25 @@ _HOMES = {
     "CPD": "recipes",
     "Cloud": "cloud",
     "Deviation": "deviation",
+    "EMICP": "recipes",
+    "FilterReg": "recipes",
+    "GICP": "recipes",
+    "GMM": "recipes",
+    "ICP": "recipes",
     "InputError": "errors",
+    "KernelCorrelation": "recipes",
+    "LMICP": "recipes",
+    "LSGCPD": "recipes",
     "Linear": "transforms",
     "LossWarning": "errors",
     "PairResult": "batch",
+    "PlaneICP": "recipes",
+    "RPOT": "recipes",
     "RegistrationWarning": "errors",
     "Result": "result",
+    "RobOT": "recipes",
     "SinkhornCPD": "recipes",
+    "SparseICP": "recipes",
     "Transform": "transforms",
     "compare": "deviation",
     "load_transform": "transforms.storage",

@@ -1,7 +1,7 @@
 """Schedules: each updates σ, picks the resolution and says when to stop."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .cloud import Array
 from .kernels.fitting import mean_square_gap
@@ -9,6 +9,7 @@ from .seam import Matches, State
 
 # In radii. Below it, float32 distances are mostly rounding.
 SMALLEST_SIGMA = 1e-5
+_WATCHED = 64  # points whose steps set the relaxation
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,73 @@ class Paper:
 
     def advance(self, state: State, matches: Matches, moved: Array) -> tuple[float, bool]:
         return max(math.sqrt(matches.variance(moved)), self.floor), matches.memory.gain < self.tolerance
+
+
+@dataclass
+class Annealed:
+    """σ falls by the factor `rate` in each iteration, and the fit then settles at `final`. It serves one run.
+
+    The relaxation follows the last two steps (Barzilai and Borwein 1988): it grows while they agree, as on a
+    slow slide along a surface, and shrinks while they alternate, which ends the cycles of hard matches.
+
+    Attributes:
+        patience: σ waits while a step moves the source by more than this many σ.
+        stretch: The greatest relaxation.
+        cell, finest, tolerance: As in `Estimated`.
+    """
+
+    final: float
+    rate: float
+    iterations: int
+    patience: float = math.inf
+    cell: float = 2.0
+    finest: float = 0.0
+    stretch: float = 8.0
+    tolerance: float = 2e-3
+    relaxation: float = field(default=1.0, init=False)
+    _last: tuple[State, Array] | None = field(default=None, init=False)
+
+    def cell_size(self, sigma: float) -> float:
+        return max(self.cell * sigma, self.finest)
+
+    def floor(self, state: State, matches: Matches, moved: Array) -> float:
+        return self.final
+
+    def advance(self, state: State, matches: Matches, moved: Array) -> tuple[float, bool]:
+        sigma = state.sigma
+        self._relax(state, moved)
+        step = (
+            math.sqrt(mean_square_gap(moved, state.moved, matches.weights)) / sigma * min(self.relaxation, 1)
+        )
+        if step > self.patience:
+            return sigma, False
+        floor = self.floor(state, matches, moved)
+        if sigma > floor * (1 + 1e-9):
+            return max(sigma * self.rate, floor), False
+        return sigma, step < self.tolerance
+
+    def _relax(self, state: State, moved: Array) -> None:
+        stride = len(moved) // _WATCHED + 1
+        step = (moved[::stride] - state.moved[::stride]).ravel()
+        last, self._last = self._last, (state, step)
+        if last is None or last[0].source is not state.source or last[0].target is not state.target:
+            self.relaxation = 1.0
+            return
+        change = last[1] - step
+        along = float(last[1] @ change)
+        factor = along / float(change @ change) if along > 0 else 2.0
+        # A step at another σ aims at another optimum, so turning back is then no sign of a cycle.
+        least = 0.0 if last[0].sigma == state.sigma else 1.0
+        self.relaxation = min(max(self.relaxation * factor, least), self.stretch)
+
+
+@dataclass
+class Narrowing(Annealed):
+    """For nearest neighbours, σ is the largest residual allowed. It falls to `margin` usual ones."""
+
+    margin: float = 3.0
+
+    def floor(self, state: State, matches: Matches, moved: Array) -> float:
+        floor = self.margin * math.sqrt(mean_square_gap(matches.goals, moved, matches.weights))
+        # A gain of less than a tenth is not worth another round.
+        return max(floor if floor < 0.9 * state.sigma else state.sigma, self.final)

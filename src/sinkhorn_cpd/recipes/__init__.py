@@ -2,14 +2,30 @@
 
 from ..errors import InputError
 from .base import Method
+from .correlation import GMM, KernelCorrelation
 from .cpd import CPD
+from .icp import GICP, ICP, LMICP, PlaneICP, SparseICP
+from .mixtures import EMICP, LSGCPD, FilterReg
 from .sinkhorn import SinkhornCPD
+from .transport import RPOT, RobOT
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
         SinkhornCPD,
         CPD,
+        LSGCPD,
+        FilterReg,
+        RPOT,
+        RobOT,
+        ICP,
+        PlaneICP,
+        GICP,
+        EMICP,
+        LMICP,
+        SparseICP,
+        KernelCorrelation,
+        GMM,
     )
 }
 

@@ -1,0 +1,113 @@
+"""The nearest-neighbour family."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from ..geometry.pyramid import RATIO
+from ..losses import LOSSES, huber_cost
+from ..matching.closest import Closest, Cost, Marquardt
+from ..schedules import Narrowing
+from ..seam import Matcher
+from ..solvers.admm import Sparse
+from ..solvers.loop import Solution
+from .base import Problem
+from .options import Checked, finest, length, spacing
+
+_FIRST_REACH = 1.0  # in radii
+_CELL = 0.3  # in reaches
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Nearest(Checked):
+    max_distance: float | None = None
+    voxel: float | None = None
+    iterations: int = 300
+
+    stretch: ClassVar[float] = 1.0
+    patience: ClassVar[float] = 0.02
+    tolerance: ClassVar[float] = 1e-3
+
+    def descend(self, problem: Problem, matcher: Matcher) -> Solution:
+        """Run from coarse to fine as the reach narrows, or on one level if the reach is given."""
+        first = length(problem, self.max_distance, _FIRST_REACH * problem.target.radius)
+        voxel = length(problem, self.voxel, finest(problem))
+        final = length(problem, self.max_distance, max(spacing(problem), voxel))
+        cell = _CELL if self.max_distance is None else 0.0
+        tolerance = self.tolerance if self.max_distance is None else self.tolerance / 10
+        schedule = Narrowing(
+            final, 1 / RATIO, self.iterations, self.patience, cell, voxel, self.stretch, tolerance
+        )
+        return problem.solve(matcher, schedule, problem.start, max(first, final))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ICP(_Nearest):
+    """Iterative closest point (Besl and McKay 1992), with trimming and robust losses.
+
+    Attributes:
+        max_distance: The furthest that a pair may be apart, in the target's unit. By default it starts at the
+            target's radius and narrows with the residuals, from coarse cells to fine.
+        voxel: The narrowest cell, in the target's unit. By default only very large clouds are thinned.
+        loss: "truncated" (plain squares), "huber", "cauchy", "geman-mcclure" or "tukey", scaled to the reach.
+        trim: The share of the source, furthest first, to leave out.
+    """
+
+    name = "icp"
+    models: ClassVar[tuple[str, ...]] = ("rigid", "similarity")
+    choices: ClassVar = {"loss": LOSSES}
+    cost: ClassVar[Cost] = "point"
+    stretch = 8.0
+    patience = 0.01
+    tolerance = 3e-4
+
+    loss: str = "tukey"
+    trim: float = 0.0
+
+    def run(self, problem: Problem) -> Solution:
+        return self.descend(problem, Closest(LOSSES[self.loss], self.trim, self.cost))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlaneICP(ICP):
+    """ICP on the distance from the target's tangent planes (Chen and Medioni 1992). Options as for `ICP`."""
+
+    name = "icp-plane"
+    models = ("rigid",)
+    cost: ClassVar[Cost] = "plane"
+    stretch, patience, tolerance = _Nearest.stretch, _Nearest.patience, _Nearest.tolerance
+
+
+@dataclass(frozen=True, kw_only=True)
+class GICP(PlaneICP):
+    """Generalised ICP, plane to plane (Segal, Haehnel and Thrun 2009). Options as for `ICP`."""
+
+    name = "gicp"
+    cost = "planes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LMICP(_Nearest):
+    """Levenberg–Marquardt on the Huber distance from the target (Fitzgibbon 2003). Options as for `ICP`."""
+
+    name = "lm-icp"
+
+    def run(self, problem: Problem) -> Solution:
+        return self.descend(problem, Marquardt(Closest(LOSSES["huber"]), huber_cost))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparseICP(_Nearest):
+    """ICP on the ℓp norm of the residuals, by ADMM (Bouaziz, Tagliasacchi and Pauly 2013).
+
+    Attributes:
+        power: p, below 1. The smaller it is, the less an outlier counts and the slower the descent.
+    """
+
+    name = "sparse-icp"
+    stretch, patience, tolerance = ICP.stretch, ICP.patience, ICP.tolerance
+
+    power: float = 0.4
+
+    def run(self, problem: Problem) -> Solution:
+        sparse = replace(problem, model=Sparse(problem.model, self.power), given=problem.start, guessed=True)
+        return self.descend(sparse, Closest(LOSSES["truncated"]))

@@ -1,0 +1,86 @@
+"""Checks and defaults that the recipes share."""
+
+import math
+from collections.abc import Collection
+from dataclasses import fields
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+from ..errors import InputError
+from .base import Method, Problem
+
+# Local methods work on at most about this many cells unless told otherwise: more add time, not accuracy.
+_MOST_CELLS = 50_000
+
+
+class Checked(Method):
+    """A method whose options are checked when it is made. Numbers must be positive, unless listed here.
+
+    Attributes:
+        shares: The options that run from 0 up to but not 1.
+        fractions: Those that lie strictly between 0 and 1.
+        choices: The words that each named option may be.
+    """
+
+    shares: ClassVar[tuple[str, ...]] = ("outliers", "trim")
+    fractions: ClassVar[tuple[str, ...]] = ("rate", "power", "mass")
+    choices: ClassVar[dict[str, Collection[str]]] = {}
+
+    def __post_init__(self) -> None:
+        for option in fields(self):  # type: ignore[arg-type]
+            name, value = option.name, getattr(self, option.name)
+            if isinstance(option.default, bool) or (value is None and option.default is None):
+                continue
+            if name in self.choices:
+                check_choice(name, value, self.choices[name])
+            elif name in self.shares:
+                _require(
+                    name, value, isinstance(value, Real) and 0 <= float(value) < 1, "from 0 up to but not 1"
+                )
+            elif name in self.fractions:
+                _require(name, value, isinstance(value, Real) and 0 < float(value) < 1, "between 0 and 1")
+            elif isinstance(option.default, int):
+                _require(
+                    name, value, isinstance(value, Integral) and int(value) > 0, "a positive whole number"
+                )
+            else:
+                check_positive(name, value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
+
+
+def check_positive(name: str, value: Any) -> None:
+    _require(name, value, isinstance(value, Real) and 0 < float(value) < math.inf, "a positive number")
+
+
+def _require(name: str, value: Any, holds: bool, what: str) -> None:
+    if not holds:
+        raise InputError(f"{name} must be {what}, not {value!r}")
+
+
+def length(problem: Problem, given: float | None, default: float) -> float:
+    """Return an option in the target's unit as a working length, or else the `default`, which is one."""
+    return default if given is None else given / problem.target.unit
+
+
+def spacing(problem: Problem) -> float:
+    """Return the usual distance between neighbours in the sparser cloud, at the finest useful level."""
+    return max(problem.source.pyramid.spacing, problem.target.pyramid.spacing, finest(problem))
+
+
+def finest(problem: Problem) -> float:
+    """Return the narrowest cell worth its cost; 0 for the points themselves."""
+    larger = max(problem.source.pyramid, problem.target.pyramid, key=len)
+    return larger.size_for(_MOST_CELLS) if len(larger) > 2 * _MOST_CELLS else 0.0
+
+
+def refuse_guess(method: Method, problem: Problem) -> None:
+    """Refuse an `init` to a method that would throw it away."""
+    if problem.guessed:
+        raise InputError(
+            f"{method.name} searches all poses, so it cannot start from init: "
+            'leave init out, or refine it with "auto", "icp" or "gicp"'
+        )

@@ -1,0 +1,53 @@
+"""Methods built on optimal transport, besides Sinkhorn-CPD."""
+
+import math
+from dataclasses import dataclass
+
+from ..matching.transport import Partial, Unbalanced
+from ..solvers.loop import Solution
+from .annealing import Annealing
+from .base import Problem
+from .options import length
+
+_REACH = 0.1  # in radii
+
+
+@dataclass(frozen=True, kw_only=True)
+class RPOT(Annealing):
+    """Partial optimal transport under a falling ε (Qin, Zhang, Liu and Chen 2022).
+
+    Attributes:
+        mass: The largest share of either cloud that is matched.
+        sigma, final_sigma: The first and the last √(ε / 2), in the target's unit.
+        rate: The factor by which ε falls in each iteration.
+    """
+
+    name = "rpot"
+    dimensions = None
+
+    mass: float = 0.8
+    rate: float = 0.9
+
+    def run(self, problem: Problem) -> Solution:
+        return self.anneal(problem, Partial(self.mass), math.sqrt(self.rate))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RobOT(Annealing):
+    """Robust optimal transport, fitted to its barycentric targets (Shen et al. 2021).
+
+    Attributes:
+        sigma, final_sigma: The first and the last blur √ε, in the target's unit. Give both the same value
+            for one fixed blur.
+        reach: √ρ, the distance beyond which mass is rather lost than moved, in the target's unit.
+    """
+
+    name = "robot"
+    dimensions = None
+    last, patience = 0.5, 0.05
+
+    reach: float | None = None
+
+    def run(self, problem: Problem) -> Solution:
+        reach = length(problem, self.reach, _REACH * problem.target.radius)
+        return self.anneal(problem, Unbalanced(reach), 0.8)
