@@ -11,6 +11,10 @@ class DenseBackend:
     def sums(self, queries, references, weights, sigma, reach):
         return self.moments(queries, references, weights, sigma, reach)[0]
 
+    def scalings(self, queries, references, weights, sigma, reach, counts, floor, power):
+        sums = self.sums(queries, references, weights, sigma, reach)
+        return counts / np.maximum(sums, floor) ** power, sums
+
     def moments(self, queries, references, weights, sigma, reach):
         squares = cdist(queries, references, "sqeuclidean")
         kernel = np.exp(-squares / (2 * sigma**2)) * (squares < reach**2) * weights

@@ -6,7 +6,7 @@ from typing import Any
 
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
-from .inputs import as_scan, scan_pair
+from .inputs import as_scan, device_of, scan_pair
 from .kernels.pool import thread_limit
 from .problem import state_problem
 from .recipes import Method, method_for
@@ -50,7 +50,7 @@ def register(
         allow_mirror: Whether the result may be a mirror image.
         seed: For the methods that draw at random.
         threads: The most threads to use; by default every core. The result does not depend on it.
-        device: Where to compute.
+        device: "cpu", "cuda" or a card such as "cuda:1". By default the card of a CUDA tensor, or the CPU.
         progress: Called with the name of the present stage and the fraction of it that is done.
 
     Raises:
@@ -68,7 +68,7 @@ def register(
             landmarks=landmarks,
             allow_mirror=allow_mirror,
             seed=seed,
-            device=device,
+            device=device_of(device, source, target),
             progress=progress,
         )
         result = result_of(problem, solve(problem, method))

@@ -30,6 +30,17 @@ def as_cloud(data: Any, name: str) -> Cloud:
     return Cloud(as_array(getattr(data, "points", data), name))
 
 
+def device_of(device: Any, *clouds: Any) -> Any:
+    """Return `device`, or for None the card of the first CUDA tensor among the clouds, if there is one."""
+    if device is None:
+        return next((cloud.device for cloud in clouds if _on_card(cloud)), None)
+    return device
+
+
+def _on_card(cloud: Any) -> bool:
+    return getattr(cloud, "is_cuda", False) is True  # Open3D's may be a method
+
+
 def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Scan:
     """Prepare any input. A mesh becomes samples of its surface, weighted like their nearest vertices."""
     if isinstance(data, Scan):

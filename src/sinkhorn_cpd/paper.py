@@ -9,7 +9,7 @@ import numpy as np
 from .cloud import Array, as_array
 from .errors import InputError
 from .geometry.pyramid import Pyramid
-from .inputs import checked_pose, scan_pair
+from .inputs import checked_pose, device_of, scan_pair
 from .kernels.backend import backend_for
 from .matching.paper import PaperSinkhorn
 from .models.rigid import Rigid
@@ -43,7 +43,7 @@ def sinkhorn_cpd(
         max_iter: The most iterations.
         tol: Stop when the objective, taken with the source in the unit ball, changes by less.
         R_init, t_init: The first pose; by default no turn, and the shift between the means.
-        device: Where to compute.
+        device: "cpu", "cuda" or a card such as "cuda:1". By default the card of a CUDA tensor, or the CPU.
 
     Returns:
         R (D, D) and t (D,), which take a source point y to R y + t, and σ² at the start and after each
@@ -52,7 +52,7 @@ def sinkhorn_cpd(
     for name, value, least in (("L", L, 1), ("max_iter", max_iter, 0)):
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    matcher, backend = PaperSinkhorn(tau_x, tau_y, L), backend_for(device)
+    matcher, backend = PaperSinkhorn(tau_x, tau_y, L), backend_for(device_of(device, source, target))
     moving, fixed = scan_pair(source, target)
     unit = moving.unit * math.sqrt(np.einsum("ij,ij->i", moving.points, moving.points).max())
     moving, fixed = moving.in_unit(unit), fixed.in_unit(unit)

@@ -1,9 +1,11 @@
 """The small interface through which soft matchers reach points."""
 
+import re
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from ..cloud import Array
-from ..errors import InputError
+from ..errors import InputError, MissingExtraError
 from .gauss import CpuBackend
 
 
@@ -24,6 +26,26 @@ class Backend(Protocol):
         A query with nothing in reach has the sum 0 and is its own mean.
         """
 
+    def scalings(
+        self,
+        queries: Any,
+        references: Any,
+        weights: Array,
+        sigma: float,
+        reach: float,
+        counts: Array,
+        floor: float,
+        power: float,
+    ) -> tuple[Any, Any]:
+        """Return counts / max(sums, floor)**power, and the sums, both left where they were computed.
+
+        The first serves as the `weights` of a later call, so a chain of calls costs a card one trip.
+        `np.asarray` fetches them; until then the arguments must not change.
+        """
+
+    def together(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Return `function` of each item, such as a pair or a start pose. On a card they share launches."""
+
 
 CPU: Backend = CpuBackend()
 
@@ -32,4 +54,13 @@ def backend_for(device: Any) -> Backend:
     """Return the back end of a device name, or of None for the default."""
     if device is None or str(device) == "cpu":
         return CPU
-    raise InputError(f'unknown device {device!r}: use "cpu"')
+    card = re.fullmatch(r"cuda(?::(\d+))?", str(device))
+    if not card:
+        raise InputError(f'unknown device {device!r}: use "cpu", "cuda" or a numbered card such as "cuda:1"')
+    try:
+        from .cuda.backend import cuda_backend
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "triton", "greenlet"):
+            raise
+        raise MissingExtraError(f'{error.name} is not installed, and device "cuda"', "gpu") from error
+    return cuda_backend(int(card[1]) if card[1] else None)

@@ -1,5 +1,8 @@
 """Truncated Gaussian sums and moments on the CPU, in memory linear in the points."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 import numpy as np
 
 from ..cloud import Array
@@ -19,6 +22,11 @@ def pairs_within(queries: Tiles, references: Tiles, reach: float) -> float:
     return len(queries.points) * min(count, 150 + count * reach * reach / 2)
 
 
+def rate_and_reach2(sigma: float, reach: float) -> tuple[float, float]:
+    """Return r such that the Gaussian is 2**(r d²), and the squared reach that float32 can honour."""
+    return -_HALF_LOG2_E / sigma**2, min(reach, _WIDEST * sigma) ** 2
+
+
 class CpuBackend:
     """The `Backend` on Numba kernels."""
 
@@ -33,21 +41,39 @@ class CpuBackend:
         means, variances = np.empty(queries.points.shape), np.empty(len(queries.points))
         return self._run(queries, references, weights, sigma, reach, means, variances), means, variances
 
+    def scalings(
+        self,
+        queries: Tiles,
+        references: Tiles,
+        weights: Array,
+        sigma: float,
+        reach: float,
+        counts: Array,
+        floor: float,
+        power: float,
+    ) -> tuple[Array, Array]:
+        sums = self._run(queries, references, weights, sigma, reach, _NO_POINTS, _NO_VALUES)
+        return counts / np.maximum(sums, floor) ** power, sums
+
+    @staticmethod
+    def together(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        return [function(item) for item in items]
+
     @staticmethod
     def _run(
         queries: Tiles, references: Tiles, weights: Array, sigma: float, reach: float, *moments: Array
     ) -> Array:
         sums = np.empty(len(queries.points))
-        reach = min(reach, _WIDEST * sigma)
+        rate, reach2 = rate_and_reach2(sigma, reach)
         over_rows(
             _gauss,
             len(queries.coords),
-            pairs_within(queries, references, reach),
+            pairs_within(queries, references, reach2**0.5),
             *queries,
             *references[1:],
             weights.astype(np.float32, order="C"),
-            -_HALF_LOG2_E / sigma**2,
-            reach * reach,
+            rate,
+            reach2,
             sums,
             *moments,
         )

@@ -1,8 +1,9 @@
 """The paper's E-step, to the precision that following it iterate for iterate takes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .sinkhorn import FLOOR, Sinkhorn
 
 _FORGOTTEN = 1e-4  # if the sweeps contract this much, their start does not matter and a warm one serves
 _SETTLED = 3e-3  # a sweep that changes log u by less, beyond a common factor, is the last
+_RANGE = 60.0  # exp(±60) leaves room for sums in float32
 
 
 class Trail(NamedTuple):
@@ -35,28 +37,41 @@ class PaperSinkhorn(Sinkhorn):
         moved, target = backend.load(state.moved), state.target.on(backend)
         counts_y, counts_x = state.source.weights, state.target.weights
         log_k = -state.moved.shape[1] / 2 * math.log(2 * math.pi * state.sigma**2)
-        log_b, log_a = -math.log(counts_y.sum()), -math.log(counts_x.sum())
 
-        def update(sums: Array, top: float, log_mass: float, power: float) -> Array:
-            return power * (log_mass - np.maximum(np.log(sums + 1e-300) + (top + log_k), math.log(FLOOR)))
+        def updater(queries: Any, references: Any, counts: Array, power: float) -> Callable[..., Any]:
+            """The back end holds counts × scaling / exp(top). The number `top` keeps that within float32."""
+            shares = counts / counts.sum() ** power
 
+            def update(weights: Any, top: float) -> tuple[Any, Any, float]:
+                floor = math.exp(min(max(math.log(FLOOR) - top - log_k, -_RANGE), _RANGE))
+                held = backend.scalings(
+                    queries, references, weights, state.sigma, reach, shares, floor, power
+                )
+                return *held, -power * (top + log_k)
+
+            return update
+
+        update_u, update_v = updater(moved, target, counts_y, alpha), updater(target, moved, counts_x, beta)
         trail = previous.memory if previous else Trail(np.zeros(len(counts_x)), 0.0, math.inf, math.inf)
         warm = (alpha * beta) ** self.sweeps < _FORGOTTEN
         log_v = trail.log_v + trail.drift if warm else np.zeros(len(counts_x))
-        for _ in range(self.sweeps):
-            columns, top = _scaled(counts_x, log_v)
-            log_u = update(backend.sums(moved, target, columns, state.sigma, reach), top, log_b, alpha)
-            rows, top_u = _scaled(counts_y, log_u)
-            sums = backend.sums(target, moved, rows, state.sigma, reach)
-            before, log_v = log_v, update(sums, top_u, log_a, beta)
-            columns, top = _scaled(counts_x, log_v)
-            received = columns * sums
+        top = float(log_v.min())
+        columns = counts_x * np.exp(np.minimum(log_v - top, _RANGE))
+        for left in reversed(range(self.sweeps)):
+            rows, _, top_u = update_u(columns, top)
+            columns, sums, top = update_v(rows, top_u)
+            if left and not warm:
+                continue
+            received = np.asarray(columns)
+            before, log_v = log_v, _logarithms(received, counts_x, top)
+            received = received * np.asarray(sums)
             received /= received.sum() or 1.0
             change = log_v - before
-            if warm and received.dot(abs(change - received.dot(change))) * alpha * beta < _SETTLED / 4:
+            if received.dot(abs(change - received.dot(change))) * alpha * beta < _SETTLED / 4:
                 break
         sums, goals, variances = backend.moments(moved, target, columns, state.sigma, reach)
-        masses = rows * sums
+        rows = np.asarray(rows)
+        masses, log_u = rows * sums, _logarithms(rows, counts_y, top_u)
         total = masses.sum()
         sent = masses / (total or 1.0)
         # With Γ = u K v, the objective ⟨C, Γ⟩ + Σ Γ (log Γ - 1) is Σ Γ (log u + log v - 1).
@@ -66,7 +81,6 @@ class PaperSinkhorn(Sinkhorn):
         return Matches(masses, goals, sent.dot(variances), memory=trail)
 
 
-def _scaled(counts: Array, logs: Array) -> tuple[Array, float]:
-    """Return counts × exp(logs - top) and top, which is chosen to keep typical values near 1."""
-    top = float(logs.min())
-    return counts * np.exp(np.minimum(logs - top, 60.0)), top
+def _logarithms(held: Array, counts: Array, top: float) -> Array:
+    """Return the logarithms of the scalings."""
+    return np.log(held / counts) + top

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ..cloud import Array
 from ..errors import InputError
 from ..seam import Matches, State
@@ -49,20 +51,24 @@ class Sinkhorn:
 
     def target_scaling(self, state: State, moved: Any, rows: Array) -> Array:
         """Return each target cell's weight times its scaling, given the same for the source."""
-        sums = state.backend.sums(state.target.on(state.backend), moved, rows, state.sigma, self.reach(state))
-        return state.target.weights / (sums + FLOOR) ** self.exponents[1]
+        return np.asarray(self._columns(state, moved, rows, self.reach(state)))
+
+    def _columns(self, state: State, moved: Any, rows: Any, reach: float) -> Any:
+        backend, counts, beta = state.backend, state.target.weights, self.exponents[1]
+        target = state.target.on(backend)
+        return backend.scalings(target, moved, rows, state.sigma, reach, counts, FLOOR, beta)[0]
 
     def match(self, state: State, previous: Matches | None) -> Matches:
         backend, alpha, reach = state.backend, self.exponents[0], self.reach(state)
-        moved, target = backend.load(state.moved), state.target.on(backend)
+        moved, target, counts = backend.load(state.moved), state.target.on(backend), state.source.weights
         if previous is None:
             columns, sweeps = state.target.weights, self.sweeps
         else:
-            columns, sweeps = self.target_scaling(state, moved, previous.memory), self.sweeps - 1
+            columns, sweeps = self._columns(state, moved, previous.memory, reach), self.sweeps - 1
         for _ in range(sweeps):
-            sums = backend.sums(moved, target, columns, state.sigma, reach)
-            columns = self.target_scaling(state, moved, state.source.weights / (sums + FLOOR) ** alpha)
+            rows, _ = backend.scalings(moved, target, columns, state.sigma, reach, counts, FLOOR, alpha)
+            columns = self._columns(state, moved, rows, reach)
         sums, goals, variances = backend.moments(moved, target, columns, state.sigma, reach)
-        rows = state.source.weights / (sums + FLOOR) ** alpha
+        rows = counts / np.maximum(sums, FLOOR) ** alpha
         masses = rows * sums
         return Matches(masses, goals, masses.dot(variances) / (masses.sum() or 1.0), memory=rows)
