@@ -11,9 +11,9 @@ class DenseBackend:
     def sums(self, queries, references, weights, sigma, reach):
         return self.moments(queries, references, weights, sigma, reach)[0]
 
-    def scalings(self, queries, references, weights, sigma, reach, counts, floor, power):
+    def scalings(self, queries, references, weights, sigma, reach, counts, floor, power, uniform=0.0):
         sums = self.sums(queries, references, weights, sigma, reach)
-        return counts / np.maximum(sums, floor) ** power, sums
+        return counts / (np.maximum(sums, floor) + uniform) ** power, sums
 
     def moments(self, queries, references, weights, sigma, reach):
         squares = cdist(queries, references, "sqeuclidean")

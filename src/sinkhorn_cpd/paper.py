@@ -52,8 +52,9 @@ def sinkhorn_cpd(
     for name, value, least in (("L", L, 1), ("max_iter", max_iter, 0)):
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    matcher, backend = PaperSinkhorn(tau_x, tau_y, L), backend_for(device_of(device, source, target))
+    matcher = PaperSinkhorn(tau_x, tau_y, L)
     moving, fixed = scan_pair(source, target)
+    backend = backend_for(device_of(device, source, target), len(moving.points) + len(fixed.points))
     unit = moving.unit * math.sqrt(np.einsum("ij,ij->i", moving.points, moving.points).max())
     moving, fixed = moving.in_unit(unit), fixed.in_unit(unit)
     dimension = moving.dimension

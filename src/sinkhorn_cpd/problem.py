@@ -63,7 +63,7 @@ def state_problem(
         pairs,
         allow_mirror,
         seed,
-        backend_for(device),
+        backend_for(device, len(moving.points) + len(fixed.points)),
         progress,
     )
 

@@ -14,8 +14,9 @@ import numpy as np
 from ..api import register
 from ..errors import InputError, RegistrationWarning
 from ..geometry.scan import Scan
+from ..inputs import device_of
 from ..io import PathLike
-from ..jobs import Failure, open_workers, run_tasks
+from ..jobs import Failure, open_workers, run_on_device, workers_for
 from ..jobs.keeping import forget
 from ..kernels.pool import cores
 from ..problem import state_problem
@@ -60,14 +61,16 @@ def register_batch(
     listed = as_pairs(pairs)
     if aligned and (output is None or any(p.source is not None and not is_path(p.source) for p in listed)):
         raise InputError("aligned files need an output folder, and sources that are files")
+    # The device is no part of a folder's identity: a batch may go on where there is no card.
+    device = device_of(options.pop("device", None), *(cloud for pair in listed for cloud in pair[:2]))
     folder = None if output is None else Folder(output, listed, options)
     results = {} if folder is None else {i: named(found, listed[i]) for i, found in folder.finished.items()}
-    tasks = _tasks(listed, options, folder, aligned)
+    tasks = _tasks(listed, options | {"device": device}, folder, aligned)
     if folder:
         for task in tasks:
             results.pop(task.index, None)
         folder.summarise(sorted(results.items()))
-    for task, found in _finished(tasks, workers, scheduler, isolated=folder is not None):
+    for task, found in _finished(tasks, workers, scheduler, device, isolated=folder is not None):
         found = PairResult("error", (found.reason,)) if isinstance(found, Failure) else found
         results[task.index] = found = named(found, task.pair)
         if folder:
@@ -135,15 +138,16 @@ def _tasks(pairs: list[Pair], options: dict[str, Any], folder: Folder | None, al
 
 
 def _finished(
-    tasks: Sequence[Task], workers: int | Executor | None, scheduler: str | None, isolated: bool
+    tasks: Sequence[Task], workers: int | Executor | None, scheduler: str | None, device: Any, isolated: bool
 ) -> Iterator[tuple[Task, PairResult | Failure]]:
     """Run the tasks. If they are `isolated`, even a pair that exhausts the memory spoils no other."""
     if not tasks:
         return
     quick = not isolated and len(tasks) < _WORTH_PROCESSES * cores()
+    workers = workers_for(device) if workers is None and scheduler is None else workers
     place = open_workers(workers, scheduler, tasks=len(tasks), local="threads" if quick else "processes")
     try:
         with place as opened:
-            yield from run_tasks(perform, tasks, opened)
+            yield from run_on_device(perform, tasks, opened, device)
     finally:
         forget()

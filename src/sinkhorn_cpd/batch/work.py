@@ -1,6 +1,5 @@
 """What a worker does with one pair."""
 
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from ..api import prepare, result_of, solve
 from ..errors import InputError
 from ..inputs import as_cloud, scan_pair
 from ..jobs.keeping import kept
+from ..kernels.clock import clock
 from ..problem import state_problem
 from ..transforms.clouds import move_file
 from ..transforms.storage import load_transform
@@ -42,7 +42,7 @@ def perform(task: Task) -> PairResult:
 
 
 def _registered(task: Task) -> PairResult:
-    started, options = time.perf_counter(), dict(task.options)
+    started, options = clock(), dict(task.options)
     source, target, init = task.pair
     if source is None or target is None:
         raise InputError(f"the {'source' if source is None else 'target'} is missing")
@@ -66,7 +66,7 @@ def _registered(task: Task) -> PairResult:
         found.overlap,
         found.rmse,
         found.weak_directions,
-        seconds=time.perf_counter() - started,
+        seconds=clock() - started,
     )
 
 

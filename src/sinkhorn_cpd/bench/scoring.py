@@ -1,12 +1,12 @@
 """Time methods on cases, and measure their errors."""
 
-import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from .. import metrics
 from ..io import PathLike
+from ..kernels.clock import clock
 from .cases import Case
 from .contenders import Contender
 from .sheet import Measurement, Row, take_all
@@ -42,9 +42,9 @@ def score(case: Case, name: str, contender: Contender) -> Row:
     if name not in _warm:
         contender(trial.source, trial.target)
         _warm.add(name)
-    started = time.perf_counter()
+    started = clock()
     found = contender(trial.source, trial.target)
-    seconds = time.perf_counter() - started
+    seconds = clock() - started
     rotation = metrics.rotation_error(found, trial.truth)
     translation = metrics.translation_error(found, trial.truth, trial.origin)
     return {

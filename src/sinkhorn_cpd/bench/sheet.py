@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..io import PathLike, check_output
-from ..jobs import Failure, open_workers, run_tasks
+from ..jobs import Failure, open_workers, run_on_device
 from ..jobs.sheets import cell_text, csv_line
 from ..recipes.base import Progress
 
@@ -33,6 +33,7 @@ def take_all(
     *,
     workers: int | Executor = 1,
     scheduler: str | None = None,
+    device: Any = None,
     progress: Progress | None = None,
 ) -> tuple[list[Row], int]:
     """Return a row for each measurement, in their order, and how many were already in the file `path`.
@@ -41,6 +42,7 @@ def take_all(
         columns: The measured columns, each `float` or `str`. A measurement that raises an exception has
             them empty and its reason under "error", and is taken again by the next run.
         workers: One is this process, with every core for each measurement.
+        device: Where the measurements compute. On a card they share launches.
     """
     names = list(measurements[0].labels)
     header = [*names, *columns, "error"]
@@ -59,7 +61,7 @@ def take_all(
             scheduler,
             local="threads" if workers == 1 else "processes",
         )
-        for (key, _), values in run_tasks(_take, waiting, stack.enter_context(place)):
+        for (key, _), values in run_on_device(_take, waiting, stack.enter_context(place), device):
             values = {"error": " ".join(values.reason.split())} if isinstance(values, Failure) else values
             found[key] = blank | values
             if sheet:

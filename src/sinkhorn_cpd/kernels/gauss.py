@@ -1,15 +1,12 @@
 """Truncated Gaussian sums and moments on the CPU, in memory linear in the points."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
-
 import numpy as np
 
 from ..cloud import Array
 from .jit import kernel
 from .lanes import WIDTH, exp2, lane, load, lowest_bit, splat, store, where_below
 from .pool import over_rows
-from .tiles import Tiles, near, pack, scratch_for
+from .tiles import Tiles, near, scratch_for
 
 _HALF_LOG2_E = 0.7213475204444817
 _WIDEST = 13.0  # in units of σ: further out, float32 underflows
@@ -27,57 +24,32 @@ def rate_and_reach2(sigma: float, reach: float) -> tuple[float, float]:
     return -_HALF_LOG2_E / sigma**2, min(reach, _WIDEST * sigma) ** 2
 
 
-class CpuBackend:
-    """The `Backend` on Numba kernels."""
-
-    load = staticmethod(pack)
-
-    def sums(self, queries: Tiles, references: Tiles, weights: Array, sigma: float, reach: float) -> Array:
-        return self._run(queries, references, weights, sigma, reach, _NO_POINTS, _NO_VALUES)
-
-    def moments(
-        self, queries: Tiles, references: Tiles, weights: Array, sigma: float, reach: float
-    ) -> tuple[Array, Array, Array]:
-        means, variances = np.empty(queries.points.shape), np.empty(len(queries.points))
-        return self._run(queries, references, weights, sigma, reach, means, variances), means, variances
-
-    def scalings(
-        self,
-        queries: Tiles,
-        references: Tiles,
-        weights: Array,
-        sigma: float,
-        reach: float,
-        counts: Array,
-        floor: float,
-        power: float,
-    ) -> tuple[Array, Array]:
-        sums = self._run(queries, references, weights, sigma, reach, _NO_POINTS, _NO_VALUES)
-        return counts / np.maximum(sums, floor) ** power, sums
-
-    @staticmethod
-    def together(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        return [function(item) for item in items]
-
-    @staticmethod
-    def _run(
-        queries: Tiles, references: Tiles, weights: Array, sigma: float, reach: float, *moments: Array
-    ) -> Array:
-        sums = np.empty(len(queries.points))
-        rate, reach2 = rate_and_reach2(sigma, reach)
-        over_rows(
-            _gauss,
-            len(queries.coords),
-            pairs_within(queries, references, reach2**0.5),
-            *queries,
-            *references[1:],
-            weights.astype(np.float32, order="C"),
-            rate,
-            reach2,
-            sums,
-            *moments,
-        )
-        return sums
+def gauss_sums(
+    queries: Tiles,
+    references: Tiles,
+    weights: Array,
+    sigma: float,
+    reach: float,
+    means: Array = _NO_POINTS,
+    variances: Array = _NO_VALUES,
+) -> Array:
+    """Return `Backend.sums`. If there are `means` and `variances`, fill them as `Backend.moments` says."""
+    sums = np.empty(len(queries.points))
+    rate, reach2 = rate_and_reach2(sigma, reach)
+    over_rows(
+        _gauss,
+        len(queries.coords),
+        pairs_within(queries, references, reach2**0.5),
+        *queries,
+        *references[1:],
+        weights.astype(np.float32, order="C"),
+        rate,
+        reach2,
+        sums,
+        means,
+        variances,
+    )
+    return sums
 
 
 @kernel

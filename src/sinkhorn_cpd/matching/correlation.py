@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.shaped import TRICUBE, shaped_sums
-from ..kernels.tiles import pack
+from ..kernels.shaped import TRICUBE
 from ..seam import Matches, State
 
 # Each kernel's reach in σ. The two that end there have, in 3-D, about the Gaussian's variance.
@@ -24,8 +23,14 @@ class Correlation:
         backend, target, sigma = state.backend, state.target, state.sigma
         reach = sigma * math.sqrt(KERNELS[self.kernel] ** 2 + 3 * max(state.moved.shape[1] - 3, 0))
         if self.kernel == "tricube":
-            sums, offsets, *_ = shaped_sums(
-                pack(state.moved), target.tiles, target.weights, np.zeros(1), TRICUBE, sigma, reach
+            sums, offsets, *_ = backend.shaped_sums(
+                backend.load(state.moved),
+                target.on(backend),
+                target.weights,
+                np.zeros(1),
+                TRICUBE,
+                sigma,
+                reach,
             )
             return Matches(state.source.weights * sums, state.moved + offsets)
         width = sigma if self.kernel == "gaussian" else _FLAT * sigma

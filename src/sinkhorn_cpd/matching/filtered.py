@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Array
-from ..kernels.shaped import FLATTENED, ROUND, shaped_sums
-from ..kernels.tiles import pack
+from ..kernels.shaped import FLATTENED, ROUND
 from ..seam import Matches, State
 
 _FLOOR = 1e-12  # keeps the share of a point with nothing in reach finite
@@ -40,19 +39,13 @@ class Filtered:
 
     def match(self, state: State, previous: Matches | None) -> Matches:
         backend, target, precision = state.backend, state.target, None
+        clouds = backend.load(state.moved), target.on(backend)
         if self.planes:
-            sums, offsets, squares, precision = shaped_sums(
-                pack(state.moved),
-                target.tiles,
-                target.weights,
-                target.shape.normals,
-                ROUND,
-                state.sigma,
-                self.span(state),
+            sums, offsets, squares, precision = backend.shaped_sums(
+                *clouds, target.weights, target.shape.normals, ROUND, state.sigma, self.span(state)
             )
             goals, variances = state.moved + offsets, squares - np.einsum("ij,ij->i", offsets, offsets)
         else:
-            clouds = backend.load(state.moved), target.on(backend)
             sums, goals, variances = backend.moments(*clouds, target.weights, state.sigma, self.span(state))
         weights = self.shares(state, sums)
         return Matches(weights, goals, weights @ variances / (weights.sum() or 1.0), precision)
@@ -74,7 +67,7 @@ class Flattened(Filtered):
     flattening: float = 10.0
 
     def match(self, state: State, previous: Matches | None) -> Matches:
-        target = state.target
+        backend, target = state.backend, state.target
         if previous is None:
             # The paper's sigmoid of the surface variation, which is 1 / D where no direction stands out.
             flatness = target.shape.flatness.clip(0, 1 - 1e-6)
@@ -82,8 +75,13 @@ class Flattened(Filtered):
             components = target.weights * np.sqrt(1 + alphas), target.shape.normals * np.sqrt(alphas)[:, None]
         else:
             components = previous.memory
-        sums, pulls, squares, precision = shaped_sums(
-            pack(state.moved), target.tiles, *components, FLATTENED, state.sigma, self.span(state)
+        sums, pulls, squares, precision = backend.shaped_sums(
+            backend.load(state.moved),
+            target.on(backend),
+            *components,
+            FLATTENED,
+            state.sigma,
+            self.span(state),
         )
         precision += np.eye(pulls.shape[1])
         offsets = np.linalg.solve(precision, pulls[..., None])[..., 0]

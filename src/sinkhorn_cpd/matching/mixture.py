@@ -53,7 +53,7 @@ def posterior(state: State, priors: Array, uniform: float) -> Matches:
     moved, target = backend.load(state.moved), state.target.on(backend)
     square = np.clip(2 * (math.log(priors.max() / uniform) + _SHUNNED), *np.square(_REACH))
     reach = sigma * math.sqrt(square + 3 * max(state.moved.shape[1] - 3, 0))
-    columns = state.target.weights / (backend.sums(target, moved, priors, sigma, reach) + uniform)
+    columns, _ = backend.scalings(target, moved, priors, sigma, reach, state.target.weights, 0, 1, uniform)
     sums, goals, variances = backend.moments(moved, target, columns, sigma, reach)
     masses = priors * sums / state.target.weights.sum()
     return Matches(masses, goals, masses.dot(variances) / (masses.sum() or 1.0))

@@ -28,6 +28,8 @@ class Run:
         output: The CSV with a row for each pair; by default bench-PROTOCOL.csv. Rows that it already has are
             not measured again.
         seed: For everything that is drawn at random.
+        device: Where to compute, such as cuda. On a card the pairs share launches, and each is charged its
+            share of the time.
         workers: Processes that share the pairs. With one, each pair is timed on every core.
         scheduler: The address of a Dask scheduler to run on.
     """
@@ -35,6 +37,7 @@ class Run:
     method: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ("auto",)
     output: Annotated[Path | None, Parameter(alias="-o")] = None
     seed: int = 0
+    device: str | None = None
     workers: int = 1
     scheduler: str | None = None
 
@@ -47,16 +50,22 @@ def measured(protocol: str, cases: Sequence["Case"], run: Run, *settings: Any) -
     from ...bench.contenders import contenders_for
     from ...bench.scoring import run_cases
 
-    contenders = contenders_for(run.method)
-    setup = setup_name(run.seed, *settings)
+    contenders = contenders_for(run.method, run.device)
+    setup = setup_name(run.seed, run.device, *settings)
     return recorded(protocol, run, lambda path, **where: run_cases(cases, contenders, path, setup, **where))
 
 
 def recorded(protocol: str, run: Run, take: Callable[..., tuple[list["Row"], int]]) -> list["Row"]:
-    """Call `take(path, workers=, scheduler=, progress=)`, and say what became of the rows."""
+    """Call `take(path, workers=, scheduler=, device=, progress=)`, and say what became of the rows."""
+    from ...kernels.backend import backend_for
+
+    if run.scheduler is None:
+        backend_for(run.device)  # refuses before anything is written
     path = run.output or Path(f"bench-{protocol}.csv")
     with progress_bar() as progress:
-        rows, reused = take(path, workers=run.workers, scheduler=run.scheduler, progress=progress)
+        rows, reused = take(
+            path, workers=run.workers, scheduler=run.scheduler, device=run.device, progress=progress
+        )
     if errors := [row["error"] for row in rows if row["error"]]:
         if len(errors) == len(rows):
             raise InputError(f"no pair could be measured: {errors[0]}")

@@ -9,7 +9,7 @@ import torch
 
 from ...cloud import Array
 from ..tiles import Tiles
-from .gauss import JOB, OPTIONS, gauss
+from .gauss import JOB, MOMENTS, OPTIONS, SUMS, gauss
 
 MOST_JOBS = 65_535  # in one launch: CUDA's limit on the second axis of a grid
 _FLOAT = 4  # bytes
@@ -45,29 +45,33 @@ class Job:
     """One pass of `gauss.gauss` over a pair of clouds.
 
     Attributes:
+        form: One of `gauss.FORMS`.
         weights: An array, or the job whose scalings they are.
-        numbers: The four real fields of `gauss.JOB`.
         counts: The queries' counts if scalings are wanted, else None.
+        numbers: The real fields of `gauss.JOB`.
         step: How many unfinished jobs came before this one in its chain when it was made.
-        output: Flat float32, as the kernel lays it out, once the job has run.
+        output: (rows, size) float32, as the kernel lays it out, once the job has run.
+        seconds: Its share of the time that its trip took.
     """
 
     output: Array | None = None
+    seconds = 0.0
 
     def __init__(
         self,
+        form: int,
         queries: Points,
         references: Points,
         weights: Any,
-        numbers: tuple[float, float, float, float],
-        counts: Array | None = None,
-        moments: bool = False,
+        counts: Array | None,
+        numbers: tuple[float, ...],
     ) -> None:
         self.queries, self.references, self.weights = queries, references, weights
-        self.numbers, self.counts, self.moments = numbers, counts, moments
+        self.form, self.counts, self.numbers = form, counts, numbers
         self.step: int = weights.step + 1 if isinstance(weights, Job) and weights.output is None else 0
         self.size, self.dimension = queries.tiles.points.shape
-        self.floats = self.size * (2 + self.dimension if moments else 1 if counts is None else 2)
+        rows = 1 + (counts is not None) if form == SUMS else 2 + self.dimension + 6 * (form != MOMENTS)
+        self.floats = rows * self.size
 
 
 def run(wanted: Iterable[Job], device: torch.device, shape: Shape) -> list[Any]:
@@ -107,27 +111,28 @@ def run(wanted: Iterable[Job], device: torch.device, shape: Shape) -> list[Any]:
         first = 0
         for launch in launches:
             grid = (max([job.size for job in launch]) - 1) // shape.rows + 1, len(launch)
-            gauss[grid](memory, first, launch[0].dimension, launch[0].moments, *shape, **OPTIONS)
+            gauss[grid](memory, first, launch[0].dimension, launch[0].form, *shape, **OPTIONS)
             first += len(launch)
         staged[middle:].copy_(memory[middle:])  # the one wait
 
     for cloud in arrivals:
         cloud.home = weakref.ref(memory)
     for job in jobs:
-        job.output, job.weights = host[middle : middle + job.floats], None  # or it would keep its whole chain
+        job.output = host[middle : middle + job.floats].reshape(-1, job.size)
+        job.weights = None  # or it would keep its whole chain
         middle += job.floats
     return [memory, *homes.values()]
 
 
 def _launches(wanted: Iterable[Job]) -> list[list[Job]]:
     """Group the unfinished jobs of the chains, so that each comes in a later group than its weights."""
-    groups: dict[tuple[int, int, bool], dict[Job, None]] = {}
+    groups: dict[tuple[int, int, int], dict[Job, None]] = {}
     job: Any
     for job in wanted:
         while isinstance(job, Job) and job.output is None:
-            groups.setdefault((job.step, job.dimension, job.moments), {})[job] = None
+            groups.setdefault((job.step, job.dimension, job.form), {})[job] = None
             if isinstance(job.weights, Job) and job.weights.output is not None:
-                job.weights = job.weights.output[job.weights.size :]
+                job.weights = job.weights.output[1]
             job = job.weights
     ordered = (list(groups[key]) for key in sorted(groups))
     return [jobs[first : first + MOST_JOBS] for jobs in ordered for first in range(0, len(jobs), MOST_JOBS)]

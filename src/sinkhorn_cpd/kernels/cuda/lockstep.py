@@ -4,11 +4,14 @@ Each call is a greenlet on the caller's thread. It runs until it needs a result,
 catch up. So a batch needs no solver of its own, and its order is the same every time.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
+
+from ..clock import discount
 
 T = TypeVar("T")
 
@@ -16,22 +19,26 @@ T = TypeVar("T")
 class _Call(greenlet):
     """A greenlet of `together`, as opposed to one of the host program."""
 
+    owner: Any
 
-def pause() -> None:
-    """Give every other call of the enclosing `together`, if there is one, a turn."""
+
+def pause(owner: Any) -> None:
+    """Give every other call of the enclosing `together` a turn, if there is one and it has this owner."""
     call = getcurrent()
-    if isinstance(call, _Call):
+    if isinstance(call, _Call) and call.owner is owner:
+        started = time.perf_counter()
         call.parent.switch()
+        discount(time.perf_counter() - started)
 
 
-def together(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def together(function: Callable[[Any], T], items: Iterable[Any], owner: Any) -> list[T]:
     """Return `function` of each item. An exception in one call ends them all. Calls may nest."""
     items = list(items)
     results: list[Any] = [None] * len(items)
 
     def start(index: int) -> _Call:
         call = _Call(lambda: results.__setitem__(index, function(items[index])))
-        call.gr_context = copy_context()
+        call.owner, call.gr_context = owner, copy_context()
         return call
 
     calls = [start(index) for index in range(len(items))]
@@ -40,7 +47,7 @@ def together(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
             for call in calls:
                 call.switch()
             if calls := [call for call in calls if not call.dead]:
-                pause()
+                pause(owner)
     finally:
         for call in calls:
             if call:  # begun and not ended: unwind it, so that its `with` blocks close
