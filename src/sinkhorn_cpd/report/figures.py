@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 SHOWN = 30_000  # points of each cloud in a view: enough for the shape, and still quick to turn
 _SOURCE, _TARGET = "#e8710a", "#1a66c2"
 _SIGNED = [[0, "#2166ac"], [0.3, "#7fb6d9"], [0.5, "#cfd4cf"], [0.7, "#f0956f"], [1, "#b2182b"]]
-_LAYOUT = {"template": "plotly_white", "margin": {"l": 0, "r": 0, "t": 28, "b": 0}, "height": 480}
-_CHART = _LAYOUT | {"margin": {"l": 60, "r": 15, "t": 28, "b": 45}, "height": 300, "showlegend": False}
+LAYOUT = {"template": "plotly_white", "margin": {"l": 0, "r": 0, "t": 28, "b": 0}, "height": 480}
+_CHART = LAYOUT | {"margin": {"l": 60, "r": 15, "t": 28, "b": 45}, "height": 300, "showlegend": False}
 
 
 def sample_rows(points: Array, count: int = SHOWN) -> Array:
@@ -29,7 +29,7 @@ def sample_rows(points: Array, count: int = SHOWN) -> Array:
 def plot(source: Array, target: Array, transform: Transform) -> Any:
     """Return a figure of both clouds before and after, side by side."""
     source, target = source[sample_rows(source)], target[sample_rows(target)]
-    traces, layout = [], _LAYOUT | {"legend": {"orientation": "h", "itemsizing": "constant"}}
+    traces, layout = [], LAYOUT | {"legend": {"orientation": "h", "itemsizing": "constant"}}
     titles = []
     for panel, (title, moved) in enumerate((("Before", source), ("After", transform(source)))):
         view = _View([target, moved], panel, [panel / 2 + 0.02, panel / 2 + 0.48])
@@ -39,7 +39,17 @@ def plot(source: Array, target: Array, transform: Transform) -> Any:
         layout |= view.layout
         place = {"x": panel / 2 + 0.25, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "center"}
         titles.append(place | {"text": title, "showarrow": False, "yanchor": "bottom", "font": {"size": 15}})
-    return _figure(traces, layout | {"annotations": titles})
+    return figure(traces, layout | {"annotations": titles})
+
+
+def scans(clouds: dict[str, tuple[Array, str]]) -> Any:
+    """Return a figure of clouds in one frame: for each label, the points and their colour."""
+    view = _View([points for points, _ in clouds.values()], 0, [0, 1])
+    traces = [
+        view.trace(points, {}) | {"name": label, "marker": {"color": colour, "size": 1.5}}
+        for label, (points, colour) in clouds.items()
+    ]
+    return figure(traces, LAYOUT | view.layout | {"legend": {"itemsizing": "constant"}})
 
 
 def deviation_map(points: Array, deviation: "Deviation") -> Any:
@@ -56,7 +66,7 @@ def deviation_map(points: Array, deviation: "Deviation") -> Any:
         "hoverinfo": None,
         "hovertemplate": "%{marker.color:.4g}<extra></extra>",
     }
-    return _figure([trace], _LAYOUT | view.layout)
+    return figure([trace], LAYOUT | view.layout)
 
 
 def histogram(deviation: "Deviation") -> Any:
@@ -71,14 +81,14 @@ def histogram(deviation: "Deviation") -> Any:
     )
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": _SOURCE, "dash": "dash"}}
     axes = {"xaxis": _axis("deviation (the outermost bars include all beyond)"), "yaxis": _axis("points")}
-    return _figure(
+    return figure(
         [bars], _CHART | axes | {"bargap": 0.05, "shapes": [line | {"x0": x, "x1": x} for x in limits]}
     )
 
 
 def convergence(history: Sequence[float]) -> Any:
     steps = {"type": "scatter", "x": np.arange(len(history)) + 1, "y": history, "line": {"color": _TARGET}}
-    return _figure(
+    return figure(
         [steps], _CHART | {"xaxis": _axis("iteration"), "yaxis": _axis("matching width σ") | {"type": "log"}}
     )
 
@@ -92,7 +102,7 @@ def _axis(title: str) -> dict[str, Any]:
     return {"title": {"text": title}, "exponentformat": "e"}
 
 
-def _figure(traces: list[dict[str, Any]], layout: dict[str, Any]) -> Any:
+def figure(traces: list[dict[str, Any]], layout: dict[str, Any]) -> Any:
     from plotly.graph_objects import Figure
 
     return Figure(traces, layout)

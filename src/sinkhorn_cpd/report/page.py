@@ -26,11 +26,11 @@ def write_report(
     """Write the verdict, the clouds before and after, their deviation, the convergence and the matrix."""
     from ..deviation import compare
 
-    points = _surface(source)
+    points = surface(source)
     sample = points[figures.sample_rows(points, _MEASURED)]
     aligned = result.transform(sample)
     deviation = compare(aligned, target, tolerance=tolerance)
-    plots = {"view": figures.plot(sample, _surface(target), result.transform)}
+    plots = {"view": figures.plot(sample, surface(target), result.transform)}
     if result.history:
         plots["convergence"] = figures.convergence(result.history)
     lines = words.result_lines(result, source.points)
@@ -45,7 +45,7 @@ def write_comparison(path: PathLike, points: Array, deviation: "Deviation", name
     _write(path, names, points, deviation, {}, {"result": None, "sampled": False})
 
 
-def _surface(cloud: Cloud) -> Array:
+def surface(cloud: Cloud) -> Array:
     if cloud.faces is None or not len(cloud.faces):
         return cloud.points
     return sample_surface(cloud.points, cloud.faces, 2 * figures.SHOWN)
@@ -59,20 +59,25 @@ def _write(
     plots: dict[str, Any],
     content: dict[str, Any],
 ) -> None:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-    from plotly.offline import get_plotlyjs
-
     plots = plots | {
         "map": figures.deviation_map(points, deviation),
         "histogram": figures.histogram(deviation),
     }
+    write_page(
+        path, "page.html", plots, content | {"names": names, "deviation": words.deviation_lines(deviation)}
+    )
+
+
+def write_page(path: PathLike, template: str, plots: dict[str, Any], content: dict[str, Any]) -> None:
+    """Fill a template of this package. Each of the `plots` is drawn in the element that has its name."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from plotly.offline import get_plotlyjs
+
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    page = environment.get_template("page.html").render(
+    page = environment.get_template(template).render(
         content,
-        names=names,
-        deviation=words.deviation_lines(deviation),
         plots={name: json.loads(figure.to_json()) for name, figure in plots.items()},
         plotly=get_plotlyjs(),
     )

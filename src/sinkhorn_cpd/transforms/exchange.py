@@ -46,7 +46,7 @@ def _numbers(values: Iterable[float]) -> str:
     return " ".join(f"{value + 0.0:.17g}" for value in values)
 
 
-def _spatial(matrix: Array) -> Array:
+def spatial(matrix: Array) -> Array:
     """Return a 4 × 4 matrix; a 2-D transform leaves z alone."""
     if len(matrix) > 4:
         raise InputError(f"this format holds 3-D transforms, not {len(matrix) - 1}-D ones")
@@ -81,7 +81,7 @@ def parse_rows(text: str, first_line: int = 1) -> Linear:
 
 def pdal_text(matrix: Array) -> str:
     """A pipeline of one stage, for `pdal translate IN OUT --json FILE`."""
-    stage = {"type": _PDAL_STAGE, "matrix": _numbers(_spatial(matrix).ravel())}
+    stage = {"type": _PDAL_STAGE, "matrix": _numbers(spatial(matrix).ravel())}
     return json.dumps({"pipeline": [stage]}, indent=2) + "\n"
 
 
@@ -97,14 +97,14 @@ def parse_pdal(stages: list[Any]) -> Linear:
         raise InputError(f"this is neither a transform file nor a PDAL pipeline with a {_PDAL_STAGE} stage")
     total = Linear.identity(3)
     for stage in found:
-        step = checked(_spatial(checked(str(stage.get("matrix")).split()).matrix))
+        step = checked(spatial(checked(str(stage.get("matrix")).split()).matrix))
         total = (step.inverse() if stage.get("invert") in (True, "true") else step) @ total
     return checked(total.matrix)
 
 
 def meshlab_text(scans: Sequence[tuple[str, Array]]) -> str:
     """An alignment project: the file name of each scan, and the matrix that takes it to the common frame."""
-    entries = (f"{' '.join(name.splitlines())}\n#\n{rows_text(_spatial(matrix))}" for name, matrix in scans)
+    entries = (f"{' '.join(name.splitlines())}\n#\n{rows_text(spatial(matrix))}" for name, matrix in scans)
     return f"{len(scans)}\n{''.join(entries)}0\n"
 
 
@@ -120,7 +120,7 @@ def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Linear
     for start in range(1, 6 * count, 6):
         rows = lines[start + 2 : start + 6]
         pose = parse_rows("\n".join(line for _, line in rows), rows[0][0])
-        scans.append((PureWindowsPath(lines[start][1]).name, checked(_spatial(pose.matrix))))
+        scans.append((PureWindowsPath(lines[start][1]).name, checked(spatial(pose.matrix))))
     by_name = [[pose for name, pose in scans if file and name == file.name] for file in (source, target)]
     if len(by_name[0]) == len(by_name[1]) == 1 and by_name[0] != by_name[1]:
         return checked((by_name[1][0].inverse() @ by_name[0][0]).matrix)
@@ -142,7 +142,7 @@ def _mirrored(transform: Linear, ras: bool) -> Linear:
 
 def itk_text(matrix: Array, ras: bool) -> str:
     """ITK and 3D Slicer store the transform that resamples: from target to source, in LPS coordinates."""
-    _spatial(matrix)
+    spatial(matrix)
     back = _mirrored(Linear(matrix).inverse(), ras)
     size = back.dimension
     return (

@@ -51,9 +51,7 @@ def save_transform(
             np.save(stream, transform.matrix, allow_pickle=False)
             return
         elif format == "meshlab":
-            source, target = (
-                _beside(path, notes.get(role) or f"{role}.ply") for role in ("source", "target")
-            )
+            source, target = (beside(path, notes.get(role) or f"{role}.ply") for role in ("source", "target"))
             text = exchange.meshlab_text([(target, np.eye(4)), (source, transform.matrix)])
         elif format == "itk":
             text = exchange.itk_text(transform.matrix, ras)
@@ -95,7 +93,7 @@ def load_with_notes(
         return exchange.parse_rows(text), {}
 
 
-def _beside(project: Path, file: PathLike) -> str:
+def beside(project: Path, file: PathLike) -> str:
     """MeshLab looks for scans from the project's folder."""
     if not Path(file).exists():
         return os.fspath(file)
