@@ -15,23 +15,31 @@ if TYPE_CHECKING:
     from .errors import InputError as InputError
     from .errors import LossWarning as LossWarning
     from .errors import RegistrationWarning as RegistrationWarning
+    from .fitting import fit as fit
     from .io import read as read
     from .io import write as write
     from .paper import sinkhorn_cpd as sinkhorn_cpd
     from .recipes import CPD as CPD
     from .recipes import EMICP as EMICP
+    from .recipes import FGR as FGR
     from .recipes import GICP as GICP
     from .recipes import GMM as GMM
+    from .recipes import GNC as GNC
     from .recipes import ICP as ICP
+    from .recipes import IRLS as IRLS
     from .recipes import LMICP as LMICP
     from .recipes import LSGCPD as LSGCPD
+    from .recipes import RANSAC as RANSAC
     from .recipes import RPOT as RPOT
+    from .recipes import SDP as SDP
     from .recipes import FilterReg as FilterReg
     from .recipes import KernelCorrelation as KernelCorrelation
+    from .recipes import LeastSquares as LeastSquares
     from .recipes import PlaneICP as PlaneICP
     from .recipes import RobOT as RobOT
     from .recipes import SinkhornCPD as SinkhornCPD
     from .recipes import SparseICP as SparseICP
+    from .recipes import Teaser as Teaser
     from .recipes import methods as methods
     from .result import Result as Result
     from .transforms import Linear as Linear
@@ -44,26 +52,34 @@ _HOMES = {
     "Cloud": "cloud",
     "Deviation": "deviation",
     "EMICP": "recipes",
+    "FGR": "recipes",
     "FilterReg": "recipes",
     "GICP": "recipes",
     "GMM": "recipes",
+    "GNC": "recipes",
     "ICP": "recipes",
+    "IRLS": "recipes",
     "InputError": "errors",
     "KernelCorrelation": "recipes",
     "LMICP": "recipes",
     "LSGCPD": "recipes",
+    "LeastSquares": "recipes",
     "Linear": "transforms",
     "LossWarning": "errors",
     "PairResult": "batch",
     "PlaneICP": "recipes",
+    "RANSAC": "recipes",
     "RPOT": "recipes",
     "RegistrationWarning": "errors",
     "Result": "result",
     "RobOT": "recipes",
+    "SDP": "recipes",
     "SinkhornCPD": "recipes",
     "SparseICP": "recipes",
+    "Teaser": "recipes",
     "Transform": "transforms",
     "compare": "deviation",
+    "fit": "fitting",
     "load_transform": "transforms.storage",
     "methods": "recipes",
     "metrics": "metrics",

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .cloud import Array
 from .errors import InputError
 from .transforms import Linear, Transform
+
+if TYPE_CHECKING:
+    from .solvers.sdp import Certificate
 
 Verdict = Literal["good", "ambiguous", "failed"]
 
@@ -26,6 +29,9 @@ class Result:
         converged: Whether the solver stopped by itself, before its iteration limit.
         history: The matching width σ at each iteration, in the target's unit.
         dropped: The numbers of source and target rows left out because they are not finite.
+        inliers: From `fit`, whether each row was used.
+        noise_bound: From a robust `fit`, the largest residual of an inlier: the one given, or its estimate.
+        certificate: From `fit(method="sdp")`: its `cost`, a `lower_bound` on any pose's, and `certified`.
     """
 
     transform: Transform
@@ -38,6 +44,9 @@ class Result:
     converged: bool = True
     history: tuple[float, ...] = field(default=(), repr=False)
     dropped: tuple[int, int] = (0, 0)
+    inliers: Array | None = field(default=None, repr=False)
+    noise_bound: float | None = None
+    certificate: "Certificate | None" = None
     _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
 
     @property

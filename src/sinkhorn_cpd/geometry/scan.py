@@ -44,7 +44,14 @@ class Scan:
     radius: float
 
     @classmethod
-    def of(cls, data: Any, weights: Any = None, name: str = "the cloud", unit: float | None = None) -> "Scan":
+    def of(
+        cls,
+        data: Any,
+        weights: Any = None,
+        name: str = "the cloud",
+        unit: float | None = None,
+        fewest: int = 3,
+    ) -> "Scan":
         """Check an array of points and prepare it. The `unit` is by default the cloud's radius."""
         points = checked_points(data, name)
         count, dimension = points.shape
@@ -56,10 +63,10 @@ class Scan:
         rows = None if usable is None else np.flatnonzero(usable)
         if rows is not None:
             points, weights = points[rows], None if weights is None else weights[rows]
-        if len(points) < max(dimension, 3):
+        if len(points) < max(dimension, fewest):
             raise InputError(
                 f"{name} has too few points: {len(points)} of its {count} rows are finite and have a "
-                f"weight, and at least {max(dimension, 3)} are needed"
+                f"weight, and at least {max(dimension, fewest)} are needed"
             )
         centre, radius = _extent(points, name)
         unit = unit or radius

@@ -18,29 +18,46 @@ def consistency_graph(
     tolerance: float,
     normals: tuple[Array, Array] | None = None,
     turn: float = 0.3,
+    apart: float | None = None,
 ) -> Array:
     """Return (K, words) int64, where bit j % 64 of [i, j // 64] joins matches i and j. It takes K² / 8 bytes.
 
     Args:
         source, target: (K, 2 or 3) matched points, of about unit size.
-        tolerance: How much the distance between two matches may differ between the clouds. Matches
-            nearer to each other than this say nothing about a rotation, and are not joined.
+        tolerance: How much the distance between two matches may differ between the clouds.
         normals: Consistently oriented normals at the same points. Their cosines with the chord and with
             each other may then differ by `turn`.
+        apart: Matches nearer to each other than this, by default the tolerance, are not joined: they say
+            nothing about a rotation.
     """
     count = len(source)
     parts = [source, target, *(normals or ())]
     data = np.concatenate([pack(np.ascontiguousarray(part)).coords for part in parts], axis=1)
     graph = np.zeros((count, (count + 63) // 64), np.int64)
-    over_rows(_join, count, 1.5 * count * count, data, tolerance, turn, graph)
+    over_rows(
+        _join,
+        count,
+        1.5 * count * count,
+        data,
+        tolerance,
+        turn,
+        tolerance if apart is None else float(apart),
+        graph,
+    )
     if count % 64:
         graph[:, -1] &= (1 << count % 64) - 1
     return graph
 
 
 @kernel
-def _join(start: int, stop: int, data: Array, tolerance: float, turn: float, graph: Array) -> None:
-    slack, turn2 = np.float32(tolerance * tolerance), np.float32(turn * turn)
+def _join(
+    start: int, stop: int, data: Array, tolerance: float, turn: float, apart: float, graph: Array
+) -> None:
+    slack, turn2, apart2 = (
+        np.float32(tolerance * tolerance),
+        np.float32(turn * turn),
+        np.float32(apart * apart),
+    )
     for i in range(start, stop):
         own = data[i // WIDTH, :, i % WIDTH]
         px, py, pz, qx, qy, qz = own[0], own[1], own[2], own[3], own[4], own[5]
@@ -49,7 +66,9 @@ def _join(start: int, stop: int, data: Array, tolerance: float, turn: float, gra
             u, v, w = load(data, t, 3) - qx, load(data, t, 4) - qy, load(data, t, 5) - qz
             a2, b2 = x * x + y * y + z * z, u * u + v * v + w * w
             # |a - b| < tolerance without a root: (a + b)² is nearly 2 (a² + b²) where it matters.
-            bits = below((a2 - b2) * (a2 - b2), (a2 + b2) * (2 * slack)) & below(slack, a2) & below(slack, b2)
+            bits = (
+                below((a2 - b2) * (a2 - b2), (a2 + b2) * (2 * slack)) & below(apart2, a2) & below(apart2, b2)
+            )
             if data.shape[1] > 6:
                 nx, ny, nz = load(data, t, 6), load(data, t, 7), load(data, t, 8)
                 mx, my, mz = load(data, t, 9), load(data, t, 10), load(data, t, 11)

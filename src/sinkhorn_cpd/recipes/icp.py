@@ -10,6 +10,7 @@ from ..schedules import Narrowing
 from ..seam import Matcher
 from ..solvers.admm import Sparse
 from ..solvers.loop import Solution
+from ..transforms import Linear
 from .base import Problem
 from .options import Checked, finest, length, spacing
 
@@ -27,9 +28,9 @@ class _Nearest(Checked):
     patience: ClassVar[float] = 0.02
     tolerance: ClassVar[float] = 1e-3
 
-    def descend(self, problem: Problem, matcher: Matcher) -> Solution:
+    def descend(self, problem: Problem, matcher: Matcher, reach: float | None = None) -> Solution:
         """Run from coarse to fine as the reach narrows, or on one level if the reach is given."""
-        first = length(problem, self.max_distance, _FIRST_REACH * problem.target.radius)
+        first = length(problem, self.max_distance, reach or _FIRST_REACH * problem.target.radius)
         voxel = length(problem, self.voxel, finest(problem))
         final = length(problem, self.max_distance, max(spacing(problem), voxel))
         cell = _CELL if self.max_distance is None else 0.0
@@ -111,3 +112,9 @@ class SparseICP(_Nearest):
     def run(self, problem: Problem) -> Solution:
         sparse = replace(problem, model=Sparse(problem.model, self.power), given=problem.start, guessed=True)
         return self.descend(sparse, Closest(LOSSES["truncated"]))
+
+
+def polish(problem: Problem, pose: Linear, error: float) -> Solution:
+    """Refine a pose that is right to within about `error` by point-to-plane ICP."""
+    near = replace(problem, given=pose, guessed=True)
+    return PlaneICP().descend(near, Closest(LOSSES["tukey"], cost="plane"), 3 * error)

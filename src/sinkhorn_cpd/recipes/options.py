@@ -78,8 +78,8 @@ def finest(problem: Problem) -> float:
 
 
 def refuse_guess(method: Method, problem: Problem) -> None:
-    """Refuse an `init` to a method that would throw it away."""
-    if problem.guessed:
+    """Refuse an `init` to a method that would throw it away. Locks are counted from it, and so need it."""
+    if problem.guessed and not problem.model.locks:
         raise InputError(
             f"{method.name} searches all poses, so it cannot start from init: "
             'leave init out, or refine it with "auto", "icp" or "gicp"'
