@@ -16,10 +16,12 @@ from .console import BAD_INPUT, INTERRUPTED, say
 # Name -> its line in `scpd --help`. A command's module loads only when it runs.
 COMMANDS: dict[str, str] = {
     "register": "Find the transform that lays one cloud on another.",
+    "fit": "Find the transform between rows that are already paired.",
     "apply": "Move a file by a saved transform.",
     "compare": "Measure how far each point lies from a cloud or a mesh.",
     "info": "Describe a point cloud or mesh file.",
     "batch": "Register many pairs, on this machine or on a cluster.",
+    "methods": "List the methods, or describe one.",
     "bench": "Measure accuracy and speed on pairs with a known answer.",
     "demo": "Align a made-up pair and print the error against the truth.",
 }

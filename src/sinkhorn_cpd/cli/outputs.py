@@ -93,6 +93,7 @@ class Outputs:
         if self.json:
             matrices = [getattr(one, "matrix", None) for one in (result.transform, *result.alternatives)]
             facts |= words.motion(result.transform, source.points)
+            facts |= {} if result.inliers is None else {"outlier_rows": (~result.inliers).nonzero()[0]}
             show_json(
                 facts
                 | {"matrix": matrices[0], "alternatives": matrices[1:], "written": list(map(str, written))}
@@ -113,4 +114,6 @@ def result_facts(result: Result) -> dict[str, Any]:
         "weak_directions": result.weak_directions,
         "converged": result.converged,
         "dropped": result.dropped,
+        **({"noise_bound": result.noise_bound} if result.noise_bound else {}),
+        **({"certificate": result.certificate._asdict()} if result.certificate else {}),
     }

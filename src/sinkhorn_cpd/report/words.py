@@ -33,8 +33,13 @@ def motion(transform: Transform, points: Array) -> dict[str, Any]:
 def result_lines(result: Result, source: Array) -> dict[str, str]:
     lines = {"Verdict": "\n".join([result.verdict, *result.reasons])}
     lines["Overlap"] = f"{result.overlap:.1%} of the source lies on the target"
+    if result.inliers is not None:
+        within = f", within {result.noise_bound:.4g}" if result.noise_bound else ""
+        lines["Overlap"] = f"{result.inliers.sum():,} of the {len(result.inliers):,} pairs are used{within}"
     lines["RMSE"] = f"{result.rmse:.4g} over those points" if np.isfinite(result.rmse) else "undefined"
     lines |= _motion_lines(motion(result.transform, source))
+    if result.certificate and result.certificate.certified:
+        lines["Optimum"] = "certified: no rigid pose fits better"
     if result.weak_directions:
         lines["Free"] = "\n".join(result.weak_directions)
     if any(result.dropped):

@@ -19,7 +19,7 @@ SMALLEST_BOUND = 1e-7  # in radii: smaller residuals are rounding
 # Random pairings that measure chance: few, and then many if the call is close.
 _SHUFFLED, _CLOSE_CALL = (2048, 65_536), 25
 _MARGIN = 2.5  # bounds in root mean square residuals: 4.3 σ in 3-D
-_MEANINGFUL = math.log(0.05)
+_MEANINGFUL = math.log(1e-3)
 
 
 class Support(NamedTuple):
