@@ -5,12 +5,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache
+from subprocess import CalledProcessError
 from typing import Any
 
 import numpy as np
 import torch
+import triton
 
 from ...cloud import Array
+from ...errors import InputError
 from ..clock import discount
 from ..gauss import rate_and_reach2
 from ..shaped import TRICUBE
@@ -158,4 +161,12 @@ def cuda_backend(device: torch.device, alone: bool) -> CudaBackend:
 
     Each card has two. Whatever uses the one that is `alone` takes no turns in the other's `together`.
     """
-    return CudaBackend(device, CARD if device.type == "cuda" else INTERPRETER, alone)
+    if device.type != "cuda":
+        return CudaBackend(device, INTERPRETER, alone)
+    try:
+        triton.runtime.driver.active.get_current_target()  # the first use builds Triton's driver module
+    except (RuntimeError, AssertionError, CalledProcessError) as error:
+        raise InputError(
+            f"Triton cannot start on {device}. It needs a C compiler, Python's headers and libcuda: {error}"
+        ) from error
+    return CudaBackend(device, CARD, alone)
