@@ -7,6 +7,9 @@ from .jit import helper, kernel
 
 # The previous rotation enters the covariance this faintly, so that it decides what the data leave open.
 _TIE_BREAK = 1e-14
+_BLOCK = 248  # points; with a power of two, the rows of a block would evict each other from the cache
+_FACTORS = 0, 1, 2, 1, 3, 4, 2, 4, 5, 6, 7, 8
+_TERMS = 0, 1, 2, 6, 1, 3, 4, 7, 2, 4, 5, 8, 6, 7, 8, 9
 
 
 @kernel
@@ -205,27 +208,46 @@ def affine_equations(moved: Array, goals: Array, weights: Array, precision: Arra
     The result, read as (4, 3, 4, 4), has [a, b, i, j] = Σ w P_ab h_i h_j for a < 3, and [3, b, 3, j] =
     Σ w (P (goal - moved))_b h_j. An empty `precision` stands for identities.
     """
-    dimension = moved.shape[1]
-    sums, outer, factors, h = np.empty((12, 16)), np.empty(16), np.empty(12), np.empty(4)
-    for e in range(12):
-        factors[e] = 0.0
-        for k in range(16):
-            sums[e, k] = 0.0
-    h[2], h[3] = 0.0, 1.0
-    for i in range(len(moved)):
-        if weights[i] == 0:
-            continue
-        for a in range(dimension):
-            h[a] = moved[i, a] - centre[a]
-            force = 0.0
-            for b in range(dimension):
-                entry = weights[i] * (precision[i, a, b] if len(precision) else 1.0 * (a == b))
-                factors[3 * a + b] = entry
-                force += entry * (goals[i, b] - moved[i, b])
-            factors[9 + a] = force
-        for k in range(16):
-            outer[k] = h[k >> 2] * h[k & 3]
-        for e in range(12):
-            for k in range(16):
-                sums[e, k] += factors[e] * outer[k]
-    return sums
+    count, last = len(moved), moved.shape[1] - 1
+    sums, factors, terms = np.empty((12, 16)), np.empty((9, _BLOCK)), np.empty((10, _BLOCK))
+    for k in range(12 * 16):
+        sums[k >> 4, k & 15] = 0.0
+    deep = last - 1.0  # 0 in 2-D, where the third axis reads the second
+    for start in range(0, count, _BLOCK):
+        size = 0
+        for i in range(start, min(start + _BLOCK, count)):
+            w = weights[i]
+            if w == 0:
+                continue
+            a, b, c, d, e, f = w, 0.0, 0.0, w, 0.0, w * deep
+            if len(precision):
+                a, b, c = w * precision[i, 0, 0], w * precision[i, 0, 1], f * precision[i, 0, last]
+                d, e, f = w * precision[i, 1, 1], f * precision[i, 1, last], f * precision[i, last, last]
+            x, y, z = goals[i, 0] - moved[i, 0], goals[i, 1] - moved[i, 1], goals[i, last] - moved[i, last]
+            factors[0, size], factors[1, size], factors[2, size] = a, b, c
+            factors[3, size], factors[4, size], factors[5, size] = d, e, f
+            factors[6, size], factors[7, size] = a * x + b * y + c * z, b * x + d * y + e * z
+            factors[8, size] = c * x + e * y + f * z
+            x, y, z = moved[i, 0] - centre[0], moved[i, 1] - centre[1], (moved[i, last] - centre[last]) * deep
+            terms[0, size], terms[1, size], terms[2, size], terms[3, size] = x * x, x * y, x * z, y * y
+            terms[4, size], terms[5, size], terms[6, size], terms[7, size] = y * z, z * z, x, y
+            terms[8, size], terms[9, size] = z, 1.0
+            size += 1
+        # Only the distinct entries of P and h hᵀ are summed, along rows that vectorise.
+        for row in range(0, 9, 3):
+            for column in range(6 * (row == 6), 10):
+                a = b = c = 0.0
+                for i in range(size):
+                    w = terms[column, i]
+                    a, b, c = (
+                        a + w * factors[row, i],
+                        b + w * factors[row + 1, i],
+                        c + w * factors[row + 2, i],
+                    )
+                sums[row, column] += a
+                sums[row + 1, column] += b
+                sums[row + 2, column] += c
+    whole = np.empty((12, 16))
+    for k in range(12 * 16):
+        whole[k >> 4, k & 15] = sums[_FACTORS[k >> 4], _TERMS[k & 15]]
+    return whole

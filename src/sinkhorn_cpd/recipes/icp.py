@@ -31,7 +31,7 @@ class _Nearest(Checked):
     def descend(self, problem: Problem, matcher: Matcher, reach: float | None = None) -> Solution:
         """Run from coarse to fine as the reach narrows, or on one level if the reach is given."""
         first = length(problem, self.max_distance, reach or _FIRST_REACH * problem.target.radius)
-        voxel = length(problem, self.voxel, finest(problem))
+        voxel = length(problem, self.voxel, finest(problem, isinstance(self, PlaneICP)))
         final = length(problem, self.max_distance, max(spacing(problem), voxel))
         cell = _CELL if self.max_distance is None else 0.0
         tolerance = self.tolerance if self.max_distance is None else self.tolerance / 10

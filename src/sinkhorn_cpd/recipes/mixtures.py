@@ -54,7 +54,7 @@ class LSGCPD(Checked):
 
     def run(self, problem: Problem) -> Solution:
         matcher = Flattened(self.outliers, box_volume(problem.target.pyramid), flattening=self.flattening)
-        schedule = Estimated(self.iterations, finest=finest(problem), relaxation=1.5)
+        schedule = Estimated(self.iterations, finest=finest(problem, planes=True), relaxation=1.5)
         return problem.solve(
             matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)
         )

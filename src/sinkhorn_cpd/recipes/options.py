@@ -7,10 +7,13 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from ..errors import InputError
+from ..geometry.pyramid import RATIO
 from .base import Method, Problem
 
-# Local methods work on at most about this many cells unless told otherwise: more add time, not accuracy.
-_MOST_CELLS = 50_000
+# Unless told otherwise, N points are thinned to about this many times √N cells: more add time, not accuracy.
+# Distances from planes need fewer than distances from points.
+_CELLS, _PLANE_CELLS = 100, 45
+_UNTHINNED = 10_000
 
 
 class Checked(Method):
@@ -71,10 +74,15 @@ def spacing(problem: Problem) -> float:
     return max(problem.source.pyramid.spacing, problem.target.pyramid.spacing, finest(problem))
 
 
-def finest(problem: Problem) -> float:
+def finest(problem: Problem, planes: bool = False) -> float:
     """Return the narrowest cell worth its cost; 0 for the points themselves."""
-    larger = max(problem.source.pyramid, problem.target.pyramid, key=len)
-    return larger.size_for(_MOST_CELLS) if len(larger) > 2 * _MOST_CELLS else 0.0
+    clouds = problem.source.pyramid, problem.target.pyramid
+    if max(map(len, clouds)) <= _UNTHINNED:
+        return 0.0
+    size = min(
+        cloud.size_for((_PLANE_CELLS if planes else _CELLS) * math.sqrt(len(cloud))) for cloud in clouds
+    )
+    return RATIO ** round(math.log(size, RATIO))
 
 
 def refuse_guess(method: Method, problem: Problem) -> None:
