@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .cloud import Array
 from .errors import InputError
-from .geometry.mesh import signed_distance
+from .geometry.mesh import outward_triangles
 from .inputs import as_cloud
+from .kernels.distances import distances
+from .kernels.pool import thread_limit
 
 _PERCENTILES = (50, 90, 95, 99)
-_QUERIES = 100_000  # points a call, so that progress shows and Ctrl-C is heard
-_STRIPS = 64  # cells along the longest axis
+_FARTHEST = 1e60  # products of larger coordinates overflow, so they count as not finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,38 +42,38 @@ class Deviation:
 
 
 def compare(
-    a: Any, b: Any, *, tolerance: float | None = None, progress: Callable[[str, float], None] | None = None
+    a: Any,
+    b: Any,
+    *,
+    tolerance: float | None = None,
+    threads: int | None = None,
+    progress: Callable[[str, float], None] | None = None,
 ) -> Deviation:
     """Measure each point of `a` against `b`, as they stand: to its triangles, or else to its nearest point.
 
     Args:
         a, b: Arrays, `Cloud`s, paths, or Open3D or trimesh objects. Of a mesh `a`, the vertices count.
         tolerance: The largest distance that counts as on `b`, in the clouds' unit.
+        threads: The most threads to use; by default every core.
         progress: Called with the name of the stage and the fraction of it that is done.
     """
     check_tolerance(tolerance)
     measured, reference = as_cloud(a, "a"), as_cloud(b, "b")
-    finite, known = _finite(measured.points, "the first cloud"), _finite(reference.points, "the second cloud")
-    dimensions = measured.points.shape[1], reference.points.shape[1]
-    if dimensions[0] != dimensions[1]:
-        raise InputError("the dimensions differ: {}-D points against {}-D ones".format(*dimensions))
-
-    def report(fraction: float) -> None:
-        if progress:
-            progress("measuring", fraction)
-
-    signed = reference.faces is not None and len(reference.faces) > 0 and dimensions[0] == 3
-    if signed:
-        found = signed_distance(
-            measured.points[finite], reference.points, np.asarray(reference.faces), report
+    queries, rows = _finite(measured.points, "the first cloud")
+    points, _ = _finite(reference.points, "the second cloud")
+    if queries.shape[1] != points.shape[1]:
+        raise InputError(
+            f"the dimensions differ: {queries.shape[1]}-D points against {points.shape[1]}-D ones"
         )
-    else:
-        found = _nearest_distance(measured.points[finite], reference.points[known], report)
-    distances = np.full(len(finite), np.nan)
-    distances[finite] = found
+    signed = reference.faces is not None and len(reference.faces) > 0 and points.shape[1] == 3
+    shapes = outward_triangles(reference.points, np.asarray(reference.faces)) if signed else points[:, None]
+    with thread_limit(threads):
+        found = distances(queries, shapes, partial(progress or (lambda *_: None), "measuring"))
+    every = np.full(len(measured), np.nan)
+    every[rows] = found
     sizes = np.abs(found)
     return Deviation(
-        distances=distances,
+        distances=every,
         signed=signed,
         count=len(found),
         mean=float(found.mean()),
@@ -88,36 +90,12 @@ def check_tolerance(tolerance: float | None) -> None:
         raise InputError(f"the tolerance must be a distance of 0 or more, not {tolerance}")
 
 
-def _finite(points: Array, name: str) -> Array:
+def _finite(points: Array, name: str) -> tuple[Array, Array | slice]:
+    """Return the finite points, and their rows."""
     if points.ndim != 2 or points.shape[1] < 2:
         raise InputError(f"{name} must have the shape (points, dimensions), not {points.shape}")
-    finite = np.asarray(np.isfinite(points).all(axis=1))
-    if not finite.any():
+    usable = np.abs(points) < _FARTHEST
+    rows = slice(None) if usable.all() else np.flatnonzero(usable.all(axis=1))
+    if not len(kept := points[rows]):
         raise InputError(f"{name} has no finite point")
-    return finite
-
-
-def _nearest_distance(queries: Array, points: Array, progress: Callable[[float], None]) -> Array:
-    from scipy.spatial import KDTree
-
-    # A tree cannot split equal points, so thousands of no-return points would be searched one by one.
-    points = points[_in_strips(points)]
-    tree = KDTree(points[np.append(True, (points[1:] != points[:-1]).any(axis=1))], balanced_tree=False)
-    order = _in_strips(queries)
-    distances = np.empty(len(queries))
-    for start in range(0, len(queries), _QUERIES):
-        rows = order[start : start + _QUERIES]
-        distances[rows] = tree.query(queries[rows], workers=-1)[0]
-        progress((start + len(rows)) / len(queries))
-    return distances
-
-
-def _in_strips(points: Array) -> Array:
-    """Return an order that keeps equal points together and near ones close, which suits the cache."""
-    sample = points[:: len(points) // 1000 + 1]
-    low, high = np.percentile(sample, [1, 99], axis=0)
-    scaled = (points - low) / ((high - low).max() or 1.0)
-    places = (_STRIPS + 1.0) ** -np.arange(points.shape[1])
-    # Whole cells decide; within one, a slanted direction tells distinct points apart.
-    within = np.einsum("ij,j->i", scaled, np.sqrt(np.arange(points.shape[1]) + np.pi)) * places[-1]
-    return np.argsort(np.einsum("ij,j->i", np.floor(scaled.clip(0, 1) * _STRIPS), places) + within)
+    return kept, rows

@@ -10,7 +10,7 @@ from .. import io
 from ..deviation import check_tolerance, compare
 from ..report import words
 from ..report.page import write_comparison
-from .console import check_outputs, progress_bar, show, show_json
+from .console import check_outputs, progress_bar, registering, show, show_json
 from .saved import load_for
 
 
@@ -23,6 +23,7 @@ def command(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     transform: Path | None = None,
     report: Path | None = None,
+    threads: int | None = None,
     json: bool = False,
 ) -> None:
     """Measure how far each point of A lies from B, without aligning them.
@@ -34,6 +35,7 @@ def command(
         output: Write A with the attribute "deviation".
         transform: Move A by this transform file first.
         report: Write an offline HTML page with a map and a histogram.
+        threads: The most threads to use.
         json: Print the figures as JSON.
     """
     check_tolerance(tolerance)
@@ -42,11 +44,13 @@ def command(
         io.check_writable(output)
     with progress_bar() as progress:
         cloud = load_for(transform, a, b)(io.read(a)) if transform else io.read(a)
-        deviation = compare(cloud, io.read(b), tolerance=tolerance, progress=progress)
-    if output:
-        io.write(output, replace(cloud, attributes=cloud.attributes | {"deviation": deviation.distances}))
-    if report:
-        write_comparison(report, cloud.points, deviation, (a.name, b.name))
+        with registering():
+            deviation = compare(cloud, io.read(b), tolerance=tolerance, threads=threads, progress=progress)
+    with io.all_or_none():
+        if output:
+            io.write(output, replace(cloud, attributes=cloud.attributes | {"deviation": deviation.distances}))
+        if report:
+            write_comparison(report, cloud.points, deviation, (a.name, b.name))
     if json:
         show_json({name: value for name, value in vars(deviation).items() if name != "distances"})
     else:

@@ -1,6 +1,4 @@
-"""Triangle meshes: points on the surface, and distances to it."""
-
-from collections.abc import Callable
+"""Triangle meshes: points on the surface, and which side is outside."""
 
 import numpy as np
 
@@ -9,8 +7,7 @@ from ..errors import InputError
 
 # The plastic number: its powers step through the unit square without gaps or clumps (Roberts' R2 sequence).
 _PLASTIC = 1.324717957244746
-_QUERIES = 50_000  # points a call, so that progress shows and Ctrl-C is heard
-_ON_EDGE = 1e-7  # a barycentric weight below this is rounding
+_CLOSED = 1e-6  # the area vectors of a closed mesh cancel, to this share of its area
 
 
 def sample_surface(points: Array, faces: Array, count: int, seed: int = 0) -> Array:
@@ -27,64 +24,14 @@ def sample_surface(points: Array, faces: Array, count: int, seed: int = 0) -> Ar
     return a + reach * ((b - a) + side * (c - b))
 
 
-def signed_distance(
-    queries: Array, points: Array, faces: Array, progress: Callable[[float], None] = lambda fraction: None
-) -> Array:
-    """Return the distance of each finite (N, 3) query from the triangles, negative behind them.
-
-    The front of a triangle is where its corners run anticlockwise: the outside of a closed mesh.
-    """
-    import igl
-
-    faces, _ = _sound_faces(points, faces)
-    # Weld equal corners, as STL lists each one anew: the sign at an edge depends on the faces that share it.
-    used, faces = np.unique(faces, return_inverse=True)
-    origin = points[used].mean(axis=0)
-    vertices, welded = np.unique(points[used] - origin + 0.0, axis=0, return_inverse=True)
-    faces = welded.ravel()[faces].reshape(-1, 3).astype(np.int64)
-    unit = np.abs(vertices).max()
-    vertices /= unit
-    normals = _pseudonormals(vertices, faces)
-    tree = igl.AABB()
-    tree.init(vertices, faces)
-    distances = np.empty(len(queries))
-    for start in range(0, len(queries), _QUERIES):
-        part = (queries[start : start + _QUERIES] - origin) / unit
-        squared, nearest, feet = tree.squared_distance(vertices, faces, part)
-        outward = normals[nearest, _feature(feet, vertices[faces[nearest]])]
-        behind = np.einsum("ij,ij->i", part - feet, outward) < 0
-        distances[start : start + _QUERIES] = np.sqrt(squared) * np.where(behind, -unit, unit)
-        progress((start + len(part)) / len(queries))
-    return distances
-
-
-def _pseudonormals(vertices: Array, faces: Array) -> Array:
-    """Return (F, 7, 3): for each face, the normals of its corners, of the edges opposite them, and its own.
-
-    A point is outside if it lies in front of the nearest such feature (Bærentzen and Aanæs, 2005).
-    """
-    corners = vertices[faces]
-    ahead, back = np.roll(corners, -1, axis=1) - corners, np.roll(corners, 1, axis=1) - corners
-    own = np.cross(ahead[:, 0], back[:, 0])
-    areas = np.linalg.norm(own, axis=1, keepdims=True)
-    own /= np.maximum(areas, np.finfo(float).tiny)
-    angles = np.arctan2(areas, np.einsum("fci,fci->fc", ahead, back))
-    ends = np.roll(faces, 1, axis=1), np.roll(faces, -1, axis=1)
-    edges = np.unique(np.minimum(*ends) * len(vertices) + np.maximum(*ends), return_inverse=True)[1]
-
-    def summed(groups: Array, weights: Array) -> Array:
-        totals = [np.bincount(groups.ravel(), (weights * axis[:, None]).ravel()) for axis in own.T]
-        return np.column_stack(totals)[groups.reshape(-1, 3)]
-
-    return np.concatenate([summed(faces, angles), summed(edges, np.ones_like(angles)), own[:, None]], axis=1)
-
-
-def _feature(feet: Array, corners: Array) -> Array:
-    """Return where each foot lies on its triangle, as an index into `_pseudonormals`."""
-    spokes = corners - feet[:, None]
-    weights = np.linalg.norm(np.cross(np.roll(spokes, 1, axis=1), np.roll(spokes, -1, axis=1)), axis=2)
-    zeros = (weights <= _ON_EDGE * weights.sum(axis=1, keepdims=True)).sum(axis=1)
-    return np.select([zeros == 0, zeros == 1], [6, 3 + weights.argmin(axis=1)], weights.argmax(axis=1))
+def outward_triangles(points: Array, faces: Array) -> Array:
+    """Return the (F, 3, 3) corners of the triangles with an area; a closed mesh gets its front outside."""
+    faces, areas = _sound_faces(points, faces)
+    corners = points.take(faces, axis=0)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    closed = np.abs(np.einsum("ij->j", normals)).max() < _CLOSED * areas.sum()
+    volume = np.einsum("ij,ij->", corners[:, 0] - corners[0, 0], normals)
+    return corners[:, ::-1] if closed and volume < 0 else corners
 
 
 def _sound_faces(points: Array, faces: Array) -> tuple[Array, Array]:

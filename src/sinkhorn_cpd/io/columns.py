@@ -1,14 +1,17 @@
 """Named columns to a cloud and back, for the formats that store tables."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from ..cloud import Array, Cloud
 from ..errors import InputError
+from ..kernels.pool import each
+
+T = TypeVar("T")
 
 # Rows handled at once: the block stays in the processor's cache while its columns are copied.
 BLOCK = 16384
@@ -20,6 +23,11 @@ _HARMLESS_LENGTH = 5e-5
 
 def blocks(count: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def over_blocks(function: Callable[[slice], T], count: int) -> list[T]:
+    """Call `function` on blocks of rows, on several threads. Long blocks hold the GIL least."""
+    return each(function, list(blocks(count, 4 * BLOCK)), 10 * count)
 
 
 def interleave(columns: Sequence[Array]) -> Array:
@@ -124,22 +132,3 @@ def write_lines(stream: IO[bytes], lines: Iterable[str], end: str = "\n") -> Non
     remaining = iter(lines)
     while block := list(islice(remaining, BLOCK)):
         stream.write((end.join(block) + end).encode("utf-8", "surrogateescape"))
-
-
-def number_rows(values: Array) -> Iterator[str]:
-    """Yield each row as numbers that read back exactly."""
-    for rows in blocks(len(values)):
-        yield from (" ".join(map(repr, row)) for row in values[rows].tolist())
-
-
-def parse_rows(rows: Sequence[Sequence[str]], numbers: Sequence[int], width: int) -> Array:
-    """Return the first `width` words of each row as float64; `numbers` are the rows' line numbers."""
-    try:
-        return np.array([row[:width] for row in rows], np.float64).reshape(len(rows), width)
-    except ValueError:
-        if len(rows) == 1:
-            found = " ".join(rows[0])[:60]
-            raise InputError(f"line {numbers[0]}: expected {width} numbers, but found {found!r}") from None
-    half = len(rows) // 2
-    first = parse_rows(rows[:half], numbers[:half], width)
-    return np.vstack([first, parse_rows(rows[half:], numbers[half:], width)])

@@ -1,6 +1,8 @@
 """Wavefront OBJ. Writing replaces the numbers of the `v` and `vn` lines and keeps every other line."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,7 +11,8 @@ import numpy as np
 from ..cloud import Array, Cloud
 from ..errors import InputError
 from .attributes import COLOUR, NORMAL, named, take, translated
-from .columns import comment_lines, number_rows, parse_rows, read_lines, spatial, write_lines
+from .columns import comment_lines, read_lines, spatial, write_lines
+from .numerals import number_rows, parse_block, parse_columns, parse_ragged
 from .polygons import Ragged, triangulate
 
 _EXTRAS = {"vt": "the texture coordinates", "usemtl": "the materials", "g": "the groups", "l": "the lines"}
@@ -17,50 +20,64 @@ _EXTRAS = {"vt": "the texture coordinates", "usemtl": "the materials", "g": "the
 
 def read(path: Path) -> Cloud:
     with read_lines(path) as stream:
-        lines = stream.read().replace("\\\n", " ").removesuffix("\n").split("\n")
-    rows: dict[str, list[list[str]]] = {"v": [], "vn": []}
-    numbers: dict[str, list[int]] = {"v": [], "vn": []}
-    lengths, corners, comments, extras = [], [], [], {}
-    anchors: dict[int, int] = {}  # normal -> a vertex that uses it
+        text = stream.read()
+    if "\\\n" in text:  # a line goes on in the next, unless it is a comment
+        text = re.sub(r"(#.*)|\\\n", lambda found: found[1] or " ", text)
+    lines = text.removesuffix("\n").split("\n")
+    numbers: dict[str, list[int]] = defaultdict(list, v=[], vn=[], f=[])
     for number, line in enumerate(lines, 1):
-        keyword, *words = line.partition("#")[0].split() or [""]
-        if keyword in rows:
-            rows[keyword].append(words)
-            numbers[keyword].append(number)
-        elif keyword == "f":
-            try:
-                for word in words:
-                    vertex, _, rest = word.partition("/")
-                    corners.append(_row(vertex, len(rows["v"])))
-                    if normal := rest.partition("/")[2]:
-                        anchors[_row(normal, len(rows["vn"]))] = corners[-1]
-            except ValueError:
-                raise InputError(f"line {number}: a face lists vertex numbers, not {line[:60]!r}") from None
-            lengths.append(len(words))
-        elif keyword in _EXTRAS:
-            extras[keyword] = _EXTRAS[keyword]
-        elif line.startswith("#"):
-            comments.append(line[1:].strip())
-    if not rows["v"]:
+        numbers[(line.split(None, 1) or "#")[0]].append(number)
+    if not numbers["v"]:
         raise InputError('this is not an OBJ file: no line starts with "v"')
-    values = parse_rows(rows["v"], numbers["v"], 6 if min(map(len, rows["v"])) >= 6 else 3)
-    points, normals = values[:, :3], parse_rows(rows["vn"], numbers["vn"], 3)
-    faces = triangulate(Ragged(np.array(lengths, np.int64), np.array(corners, np.float64)), points)
+    rows = {key: [lines[number - 1].partition("#")[0] for number in numbers[key]] for key in ("v", "vn", "f")}
+    width = 6 if all(len(row.split()) > 6 for row in rows["v"]) else 3
+    values = parse_columns(rows["v"], numbers["v"], width, skip=1)
+    points, normals = values[:, :3], parse_columns(rows["vn"], numbers["vn"], 3, skip=1)
+    lengths, vertices, directions = parse_block(
+        _corners, rows["f"], numbers["f"], "the vertex numbers of a face"
+    )
+
+    def rows_of(indices: Array, keyword: str) -> Array:
+        """Indices count from 1, or back from the latest if negative."""
+        so_far = np.repeat(np.searchsorted(numbers[keyword], numbers["f"]), lengths)
+        return np.where(indices < 0, so_far + indices, indices - 1)
+
+    vertices, directions = rows_of(vertices, "v"), rows_of(directions, "vn")
+    faces = triangulate(Ragged(lengths, vertices), points)
     attributes = dict(zip(COLOUR, values[:, 3:].T, strict=False))
-    layout = {"lines": lines, "numbers": numbers, "faces": faces}
-    metadata: dict[str, Any] = {"obj": layout, "comments": comments, "extras": list(extras.values())}
-    if len(normals) == len(points) and all(normal == vertex for normal, vertex in anchors.items()):
+    remarks = sorted(number for key in numbers if key[0] == "#" for number in numbers[key])
+    metadata: dict[str, Any] = {
+        "obj": {"lines": lines, "numbers": {key: numbers[key] for key in ("v", "vn")}, "faces": faces},
+        "comments": [line[1:].strip() for number in remarks if (line := lines[number - 1].strip())],
+        "extras": [words for key, words in _EXTRAS.items() if key in numbers],
+    }
+    given = (directions >= 0) & (directions < len(normals))
+    if len(normals) == len(points) and np.array_equal(directions[given], vertices[given]):
         attributes |= dict(zip(NORMAL, normals.T, strict=True))
     elif len(normals):
-        metadata["normals"] = (np.array([anchors.get(row, 0) for row in range(len(normals))]), normals)
-        metadata["extras"] = [*extras.values(), "the normals of the faces"]
+        anchors = np.zeros(len(normals), np.int64)
+        anchors[directions[given].astype(np.int64)] = vertices[given]
+        metadata["normals"] = anchors, normals
+        metadata["extras"].append("the normals of the faces")
     return Cloud(points, attributes, faces, metadata)
 
 
-def _row(word: str, so_far: int) -> int:
-    """Indices count from 1, or back from the latest if negative."""
-    index = int(word[:18])
-    return index - 1 if index >= 0 else so_far + index
+def _corners(lines: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Return each face's number of corners, and each corner's vertex and normal (0 if it has none)."""
+    # A corner is v, v/vt, v//vn or v/vt/vn. Infinity stands for a slash, so that all parse as numbers.
+    text = "\n".join([line.lstrip()[1:] for line in lines] + [""])
+    text = re.sub(r"/+(?=\s)", "", text) if "/ " in text or "/\n" in text else text
+    counts, values = parse_ragged(text.replace("/", " inf ").split("\n")[:-1])
+    slash = np.isinf(values)
+    vertex = ~slash & ~np.roll(slash, 1)
+    if len(values) and not vertex[0]:
+        raise ValueError("a slash lacks its number")
+    corner, slashes = np.cumsum(vertex) - 1, np.cumsum(slash)
+    normal = ~slash & (slashes - slashes[vertex][corner] == 2)
+    directions = np.zeros(np.count_nonzero(vertex))
+    directions[corner[normal]] = values[normal]
+    lengths = np.bincount(np.repeat(np.arange(len(lines)), counts)[vertex], minlength=len(lines))
+    return lengths, values[vertex], directions
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:

@@ -29,10 +29,12 @@ def runs(starts: Array, lengths: Array, step: int = 1) -> Array:
 def triangulate(polygons: Ragged, points: Array) -> Array | None:
     """Return the (F, 3) triangles that cover polygons of rows of `points`, or None if there are none."""
     lengths, corners = polygons
-    if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
-        place = np.flatnonzero(~((corners >= 0) & (corners < len(points))))[0]
-        face = np.searchsorted(polygons.starts, place, side="right")
-        raise InputError(f"face {face} refers to a vertex beyond the {len(points)} there are")
+    known = (corners >= 0) & (corners < len(points))
+    if corners.dtype.kind == "f":
+        known &= corners == np.rint(corners)
+    if not known.all():
+        face = np.searchsorted(polygons.starts, known.argmin(), side="right")
+        raise InputError(f"face {face} refers to a vertex that is not among the {len(points)} there are")
     corners = corners.astype(np.int64)
     if (lengths == 3).all():
         return corners.reshape(-1, 3) if corners.size else None

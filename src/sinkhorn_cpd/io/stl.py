@@ -9,7 +9,8 @@ import numpy as np
 from ..cloud import Array, Cloud
 from ..errors import InputError
 from .attributes import unheld
-from .columns import number_rows, parse_rows, read_lines, single_rounding, spatial, write_lines
+from .columns import over_blocks, read_lines, single_rounding, spatial, write_lines
+from .numerals import number_rows, parse_columns
 
 _TITLE = 80
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("tag", "<u2")])
@@ -39,7 +40,7 @@ def read(path: Path) -> Cloud:
 
 
 def _read_ascii(path: Path) -> Cloud:
-    rows: list[list[str]] = []
+    rows: list[str] = []
     numbers, solids = [], []
     keyword = ""
     with read_lines(path) as stream:
@@ -48,7 +49,7 @@ def _read_ascii(path: Path) -> Cloud:
                 continue
             keyword = words[0].lower()
             if keyword == "vertex":
-                rows.append(words[1:])
+                rows.append(line)
                 numbers.append(number)
             elif keyword == "solid":
                 solids.append((" ".join(words[1:]), len(rows) // 3))
@@ -61,34 +62,52 @@ def _read_ascii(path: Path) -> Cloud:
     if keyword not in ("endsolid", "endfacet") or not solids:
         raise InputError(f'line {number}: the file ends before "endsolid"')
     layout = {"solids": solids, "count": len(rows) // 3}
-    return _mesh(parse_rows(rows, numbers, 3), stl=layout, comments=[name for name, _ in solids if name])
+    return _mesh(
+        parse_columns(rows, numbers, 3, skip=1), stl=layout, comments=[name for name, _ in solids if name]
+    )
 
 
 def _mesh(points: Array, **metadata: object) -> Cloud:
     return Cloud(points, faces=np.arange(len(points)).reshape(-1, 3), metadata=metadata)
 
 
+def _normals(corners: Array) -> Array:
+    with np.errstate(all="ignore"):
+        (ux, uy, uz), (vx, vy, vz) = (
+            [corners[:, end, k] - corners[:, 0, k] for k in range(3)] for end in (1, 2)
+        )
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        length = np.sqrt(x * x + y * y + z * z)
+        return np.divide([x, y, z], length, out=np.zeros((3, len(x))), where=length > 0).T
+
+
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     if cloud.faces is None:
         raise InputError("STL holds only triangles, and this cloud has none; write .ply instead")
     points = spatial(cloud)
-    corners = points[cloud.faces]
-    with np.errstate(all="ignore"):
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True))
+    faces = np.asarray(cloud.faces)
     layout = cloud.metadata.get("stl", {})
     lost = unheld(cloud, "attributes") + ([] if layout else unheld(cloud, "comments"))
-    if not np.bincount(np.ravel(cloud.faces), minlength=len(points)).all():
+    used = np.zeros(len(points), bool)
+    used[faces] = True
+    if not used.all():
         lost.append("the points that are in no triangle")
     if "solids" not in layout and not single_rounding(points):
-        facets = np.zeros(len(corners), _FACET)
-        facets["normal"], facets["corners"] = normals, corners
+        facets = np.empty(len(faces), _FACET)
+
+        def fill(rows: slice) -> None:
+            facets["corners"][rows] = corners = points.take(faces[rows], axis=0)
+            facets["normal"][rows] = _normals(corners)
+
+        over_blocks(fill, len(faces))
         facets["tag"] = layout["tags"] if len(layout.get("tags", ())) == len(facets) else 0
         stream.writelines(
             [layout.get("title", bytes(_TITLE)), len(facets).to_bytes(4, "little"), facets.data]
         )
         return lost
     # Only the ASCII form keeps more digits than float32.
+    corners = points[faces]
+    normals = _normals(corners)
     solids = layout["solids"] if layout.get("count") == len(corners) else [("", 0)]
     for (name, start), (_, end) in zip(solids, [*solids[1:], ("", len(corners))], strict=True):
         parts = (number_rows(part[start:end]) for part in (normals, *corners.transpose(1, 0, 2)))

@@ -24,6 +24,9 @@ _WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
 def move(cloud: Cloud, transform: Transform) -> Cloud:
     """Return the cloud in the transform's target frame, with everything else that it holds."""
     dimension = transform.dimension
+    if dimension == 2 and cloud.points.shape[1:] == (3,):  # a plan's transform leaves heights alone
+        plan = move(replace(cloud, points=cloud.points[:, :2]), transform)
+        return replace(plan, points=np.column_stack([plan.points, cloud.points[:, 2]]))
     with np.errstate(invalid="ignore"):
         points = transform(cloud.points)
     attributes, metadata = dict(cloud.attributes), dict(cloud.metadata)
@@ -41,7 +44,10 @@ def move(cloud: Cloud, transform: Transform) -> Cloud:
     if "normals" in metadata and dimension == 3:
         rows, normals = metadata["normals"]
         metadata["normals"] = rows, _turn(normals, cloud.points.take(rows, axis=0, mode="clip"), transform)
-    return replace(cloud, points=points, attributes=attributes, metadata=metadata)
+    faces = cloud.faces
+    if faces is not None and len(faces) and _mirrors(cloud.points, transform):
+        faces = np.asarray(faces)[:, ::-1].copy()  # or the mesh would be inside out
+    return Cloud(points, attributes, faces, metadata)
 
 
 def move_file(
@@ -67,6 +73,12 @@ def move_file(
     with formats.naming(source):
         cloud = move(cloud, transform)
     io.write(output, cloud)
+
+
+def _mirrors(points: Array, transform: Transform) -> bool:
+    with np.errstate(all="ignore"):
+        signs = np.linalg.det(np.nan_to_num(_derivative(points[:: len(points) // 100 + 1], transform))) < 0
+    return transform.dimension == 3 and bool(np.mean(signs) > 0.5)
 
 
 def _derivative(points: Array, transform: Transform) -> Array:

@@ -14,6 +14,7 @@ from ..io.text.dialect import find_dialect, is_blank, is_comment
 from .linear import Linear
 
 ITK_MARK = "#Insight Transform File"
+MESHLAB_START = re.compile(r"\s*+\d++[ \t]*+\n\s*+.++\n\s*+#")  # a count, a file name and a "#" line
 _PDAL_STAGE = "filters.transformation"
 _ITK_AFFINE = re.compile(r"(?:AffineTransform|MatrixOffsetTransformBase)_(?:double|float)_([23])_\1")
 _BRACKETS = str.maketrans("[]()", "    ")

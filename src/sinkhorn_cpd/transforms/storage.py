@@ -64,7 +64,7 @@ def load_transform(path: PathLike, *, ras: bool = False) -> Transform:
     """Read a source-to-target transform from our own file, plain rows, .npy, PDAL, MeshLab or ITK.
 
     Args:
-        path: The file. Its content tells the format, except for .aln and .npy.
+        path: The file. Its content tells the format.
         ras: The points are in RAS coordinates, so convert from the LPS of an ITK file.
     """
     return load_with_notes(path, ras=ras)[0]
@@ -78,13 +78,15 @@ def load_with_notes(
     with naming(path):
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"a transform file has at most {_LARGEST_FILE >> 20} MB")
-        if path.suffix.lower() == ".npy":
+        with path.open("rb") as raw:
+            start = raw.read(len(np.lib.format.MAGIC_PREFIX))
+        if start == np.lib.format.MAGIC_PREFIX:
             return exchange.checked(npy.read(path).points), {}
         with read_lines(path) as stream:
             text = stream.read()
         if "\0" in text:
             raise InputError("this is not a transform file: it is not UTF-8 text")
-        if path.suffix.lower() == ".aln":
+        if exchange.MESHLAB_START.match(text):
             return exchange.parse_meshlab(text, *scans), {}
         if text.lstrip().startswith(exchange.ITK_MARK):
             return exchange.parse_itk(text, ras), {}

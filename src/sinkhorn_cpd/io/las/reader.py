@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from laspy.point.dims import COMPOSED_FIELDS
 
 from ...cloud import Array, Cloud
 from ...errors import InputError
-from ..columns import blocks
+from ..columns import blocks, over_blocks
 
 # Points in a chunk: enough LAZ blocks of 50,000 to keep several cores busy, in some tens of megabytes.
 CHUNK = 500_000
@@ -30,15 +30,19 @@ if hasattr(os, "register_at_fork"):
 def read(path: Path) -> Cloud:
     with opened(path) as reader:
         header = reader.header
-        if not header.are_points_compressed:
-            records = np.fromfile(
-                path, header.point_format.dtype(), header.point_count, offset=header.offset_to_point_data
-            )
-        else:
-            records = np.empty(header.point_count, header.point_format.dtype())
-            for rows, chunk in zip(blocks(len(records), CHUNK), chunks(reader), strict=True):
-                records[rows].view(np.uint8)[:] = chunk.view(np.uint8)
-    return decode(records, header)
+        records = np.empty(header.point_count, header.point_format.dtype())
+        if header.are_points_compressed:
+            for rows in blocks(len(records), 4 * CHUNK):
+                _load(reader, records[rows], rows)
+            return decode(records, header)
+
+    def load(rows: slice) -> None:
+        with path.open("rb", buffering=0) as stream:
+            stream.seek(header.offset_to_point_data + rows.start * records.itemsize)
+            if stream.readinto(records[rows].view(np.uint8).data) < records[rows].nbytes:
+                raise InputError(f"the file ends before point {rows.stop}")
+
+    return decode(records, header, load)
 
 
 @contextmanager
@@ -68,11 +72,21 @@ def opened(path: Path) -> Iterator[Any]:
         yield reader
 
 
-def chunks(reader: Any) -> Iterator[Array]:
-    for rows in blocks(reader.header.point_count, CHUNK):
-        with _damage(f"points {rows.start + 1} to {rows.stop}"):
-            records = reader.read_points(CHUNK).array
-        yield records
+def chunks(reader: Any) -> Iterator[tuple[Cloud, float]]:
+    """Yield the file in parts, each with the share that has then been read."""
+    header = reader.header
+    for rows in blocks(header.point_count, CHUNK):
+        records = np.empty(rows.stop - rows.start, header.point_format.dtype())
+        _load(reader, records, rows)
+        yield decode(records, header), rows.stop / header.point_count
+
+
+def _load(reader: Any, records: Array, rows: slice) -> None:
+    with _damage(f"points {rows.start + 1} to {rows.stop}"):
+        if reader.header.are_points_compressed:  # straight into place
+            reader.point_source.decompressor.decompress_many(records.view(np.uint8))
+        else:
+            records.view(np.uint8)[:] = reader.read_points(len(records)).array.view(np.uint8)
 
 
 @contextmanager
@@ -96,34 +110,43 @@ def bit_fields(point_format: Any) -> dict[str, tuple[str, int, int]]:
     }
 
 
-def decode(records: Array, header: Any) -> Cloud:
-    """Return point records as a cloud, with every dimension but X, Y and Z as an attribute."""
+def decode(records: Array, header: Any, load: Callable[[slice], None] = lambda rows: None) -> Cloud:
+    """Return point records as a cloud, with every dimension but X, Y and Z as an attribute.
+
+    `load` fills a block of the records just before its turn, so that it is still in the cache.
+    """
     points = np.empty((len(records), 3))
-    shared = {name: np.empty(len(records), np.uint8) for name in COMPOSED_FIELDS[header.point_format.id]}
-    for rows in blocks(len(records)):
+    bits = bit_fields(header.point_format)
+    flags = dict(zip(bits, np.empty((len(bits), len(records)), np.uint8), strict=True))
+
+    def fill(rows: slice) -> None:
+        load(rows)
         block = records[rows]
         for axis, name in enumerate("XYZ"):
             np.add(block[name] * header.scales[axis], header.offsets[axis], out=points[rows, axis])
-        for name, values in shared.items():
-            values[rows] = block[name]
-    bits = bit_fields(header.point_format)
+        shared = {byte: block[byte].copy() for byte in COMPOSED_FIELDS[header.point_format.id]}
+        for name, (byte, mask, shift) in bits.items():
+            np.bitwise_and(shared[byte] >> shift, mask >> shift, out=flags[name][rows])
+
+    over_blocks(fill, len(records))
     attributes: dict[str, Array] = {}
     for dimension in header.point_format.dimensions[3:]:
-        if dimension.name in bits:
-            byte, mask, shift = bits[dimension.name]
-            attributes[dimension.name] = shared[byte] & mask
-            attributes[dimension.name] //= 1 << shift
-        elif dimension.scales is not None:
-            attributes[dimension.name] = records[dimension.name] * dimension.scales + dimension.offsets
-        else:
-            attributes[dimension.name] = records[dimension.name]
+        values = flags[dimension.name] if dimension.name in flags else records[dimension.name]
+        attributes[dimension.name] = (
+            values if dimension.scales is None else values * dimension.scales + dimension.offsets
+        )
     stored = [*header.vlrs, *(header.evlrs or ())]
     own = [
         record
         for record in stored
         if record.user_id not in (_CRS_OWNER, "LASF_Spec", "laszip encoded", "copc")
     ]
-    metadata = {"format": "las", "las": header, "extras": ["the LAS header's own records"] * bool(own)}
+    metadata = {
+        "format": "las",
+        "las": header,
+        "records": records,
+        "extras": ["the LAS header's own records"] * bool(own),
+    }
     if crs := [record for record in stored if record.user_id == _CRS_OWNER]:
         metadata["crs"] = next(
             (getattr(record, "string", "") for record in crs if record.record_id == _WKT), ""

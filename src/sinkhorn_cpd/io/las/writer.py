@@ -1,6 +1,6 @@
-"""Write LAS and LAZ, whole or as a stream of chunks."""
+"""Choose the header of a LAS or LAZ file, and write it whole or as a stream of chunks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from pathlib import Path
 from typing import IO, Any
@@ -11,33 +11,29 @@ import numpy as np
 from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import COLOUR, holds, named, numbers, plain_name, single_columns, translated, unheld
-from ..columns import blocks, bounds, harmless_rounding, spatial
-from .reader import BACKENDS, CHUNK, bit_fields, chunks, decode, opened
+from ..columns import bounds, harmless_rounding, spatial
+from .reader import chunks, decode, opened
+from .records import STEPS, grid_steps, write_records
 
-_STEPS = 2**31 - 2  # on each side of the offset
 _FINEST = 1e-9  # as a share of the extent: a flat axis needs no finer grid
 _NAME_BYTES = 32
-
-
-class _OffGrid(InputError):
-    """A point lies beyond the integers of the chosen scale and offset."""
+_UNSTORABLE = "LAS cannot hold points that are not finite; write .ply or .pcd instead"
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     points = spatial(cloud)
-    if missing := np.count_nonzero(~np.isfinite(points.sum(axis=1))) if not np.isfinite(points.sum()) else 0:
-        raise InputError(
-            f"LAS cannot hold the {missing} rows that are not finite; write .ply or .pcd instead"
-        )
     lost = unheld(cloud, "faces", "comments")
     header, columns = _header(cloud, lost)
-    if not ("las" in cloud.metadata and _on_grid(points, header)):
-        lost += _choose_grid(header, *bounds(points), "las" in cloud.metadata)
-    parts = (
-        Cloud(points[rows], {name: values[rows] for name, values in columns.items()})
-        for rows in blocks(len(points), CHUNK)
+    whole = [Cloud(points, columns, metadata=cloud.metadata)]
+    # Points that have not moved keep their grid. A sample spares most moved clouds the attempt.
+    unmoved = (
+        "las" in cloud.metadata and grid_steps(points[:: len(points) // 100 + 1], header, True) is not None
     )
-    _write_chunks(stream, header, parts, suffix)
+    if unmoved and write_records(stream, header, whole, suffix, exactly=True):
+        return lost
+    lost += _choose_grid(header, *bounds(points), "las" in cloud.metadata)
+    if not write_records(stream, header, whole, suffix):
+        raise InputError(_UNSTORABLE)
     return lost
 
 
@@ -52,9 +48,9 @@ def rewrite(
 
     def changed() -> Iterator[Cloud]:
         with opened(source) as reader:
-            for records in chunks(reader):
-                yield change(decode(records, reader.header))
-                progress(reader.points_read / reader.header.point_count)
+            for part, done in chunks(reader):
+                yield change(part)
+                progress(done)
 
     with opened(source) as reader:
         lost: list[str] = []
@@ -63,17 +59,13 @@ def rewrite(
     # The header's box tells where the points will go. If it proves wrong, measure them in an extra pass.
     box = np.meshgrid(*np.linspace(np.nan_to_num(original.mins), np.nan_to_num(original.maxs), 3).T)
     reach = bounds(change(Cloud(np.reshape(box, (3, -1)).T)).points)
-    try:
-        if not _choose_grid(header, *reach, True):
-            _write_chunks(stream, header, changed(), suffix)
-            return lost
-    except _OffGrid:
-        stream.seek(0)
-        stream.truncate()
+    if not _choose_grid(header, *reach, True) and write_records(stream, header, changed(), suffix):
+        return lost
     header.scales = original.scales.copy()
     reach = bounds(np.vstack([np.empty((0, 3)), *(bounds(part.points) for part in changed())]))
     lost += _choose_grid(header, *reach, True)
-    _write_chunks(stream, header, changed(), suffix)
+    if not write_records(stream, header, changed(), suffix):
+        raise InputError(_UNSTORABLE)
     return lost
 
 
@@ -142,19 +134,6 @@ def _fits(dimension: Any, values: Array) -> bool:
     )
 
 
-def _on_grid(points: Array, header: Any) -> bool:
-    """Return whether the header's own scale and offset still store the points exactly."""
-    for rows in blocks(len(points)):
-        for axis, (scale, offset) in enumerate(zip(header.scales, header.offsets, strict=True)):
-            steps = (points[rows, axis] - offset) / scale
-            whole = np.rint(steps)
-            if not -_STEPS <= whole.min() <= whole.max() <= _STEPS:
-                return False
-            if np.abs(steps - whole).max() > 1e-5 + 4 * np.spacing(abs(offset / scale)):
-                return False
-    return True
-
-
 def _choose_grid(header: Any, low: Array, high: Array, was_las: bool) -> list[str]:
     """Set the coarsest decimal scale whose rounding is harmless, if the integers reach that far."""
     low, high = np.nan_to_num(low), np.nan_to_num(high)
@@ -164,46 +143,8 @@ def _choose_grid(header: Any, low: Array, high: Array, was_las: bool) -> list[st
     needed = np.maximum(2 * harmless_rounding(spans), min(extent * _FINEST, 1e-9))
     needed = 10 ** np.floor(np.log10(needed) + 1e-9)
     wanted = np.minimum(needed, np.abs(header.scales)) if was_las else needed
-    possible = 10 ** np.ceil(np.log10(np.maximum(high - low, 1e-300) / (1.8 * _STEPS)))
+    possible = 10 ** np.ceil(np.log10(np.maximum(high - low, 1e-300) / (1.8 * STEPS)))
     header.scales = np.maximum(wanted, possible)
     unit = header.scales * 1e6
     header.offsets = np.round((low + high) / 2 / unit) * unit
     return [f"steps finer than {header.scales.max():g} over this extent"] * bool((possible > needed).any())
-
-
-def _write_chunks(stream: IO[bytes], header: Any, parts: Iterable[Cloud], suffix: str) -> None:
-    options = {"do_compress": suffix == ".laz", "laz_backend": BACKENDS, "encoding_errors": "ignore"}
-    try:
-        with laspy.LasWriter(stream, header, closefd=False, **options) as writer:
-            for part in parts:
-                writer.write_points(laspy.PackedPointRecord(_encode(part, header), header.point_format))
-            if header.evlrs:
-                writer.write_evlrs(header.evlrs)
-    except laspy.LaspyException as error:
-        raise InputError(str(error)) from error
-
-
-def _encode(cloud: Cloud, header: Any) -> Array:
-    bits = bit_fields(header.point_format)
-    columns: dict[str, Array] = {}
-    for name, values in cloud.attributes.items():
-        dimension = header.point_format.dimension_by_name(name)
-        if name in bits:
-            name, _, shift = bits[name]
-            values = columns.get(name, 0) | values.astype(np.uint8, copy=False) * np.uint8(1 << shift)
-        elif dimension.scales is not None:
-            values = (values - dimension.offsets) / dimension.scales
-        if dimension.dtype is not None and dimension.dtype.base.kind != "f" and values.dtype.kind == "f":
-            values = np.rint(values)
-        columns[name] = values
-    records = np.zeros(len(cloud), header.point_format.dtype())
-    for rows in blocks(len(cloud)):
-        block = records[rows]
-        for axis, name in enumerate("XYZ"):
-            steps = np.rint((cloud.points[rows, axis] - header.offsets[axis]) / header.scales[axis])
-            if not -_STEPS <= steps.min() <= steps.max() <= _STEPS:
-                raise _OffGrid("LAS cannot hold points that are not finite")
-            block[name] = steps
-        for name, values in columns.items():
-            block[name] = values[rows]
-    return records

@@ -1,7 +1,7 @@
 """The data of a PLY file. ASCII rows become a run of float64, so that one decoder serves all encodings."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import NORMAL
 from ..columns import BLOCK, native, to_cloud
+from ..numerals import parse_block
 from ..polygons import Ragged, runs, triangulate
 from .header import Columns, Element, Header, Property, read_header
 
@@ -99,23 +100,18 @@ def _take(lines: Iterator[tuple[int, bytes]], count: int, name: str) -> Iterator
 
 
 def _parse(block: list[tuple[int, bytes]], properties: dict[str, Property]) -> Columns:
-    """Decode numbered lines of one row each; on failure, halve the block until the bad line is alone."""
-    lines = [line for _, line in block]
-    try:
-        if any(kind.length for kind in properties.values()):
-            values = np.array(b" ".join(lines).split(), np.float64)
-        else:
-            values = np.loadtxt(lines, comments=None, encoding="latin-1").ravel()
-        columns, used = _decode(values.view(np.uint8), len(block), properties, "=")
-        if used == values.nbytes:
-            return columns
-    except ValueError:
-        pass
-    if len(block) > 1:
-        _parse(block[: len(block) // 2], properties)
-        _parse(block[len(block) // 2 :], properties)
-    found = lines[0].decode("utf-8", "replace").strip()[:60]
-    raise InputError(f"line {block[0][0]}: expected numbers for {' '.join(properties)}, but found {found!r}")
+    """Decode numbered lines of one row each."""
+
+    def parse(lines: Sequence[str]) -> Columns:
+        ragged = any(kind.length for kind in properties.values())
+        values = np.loadtxt([" ".join(lines)] if ragged else lines, comments=None).ravel()
+        columns, used = _decode(values.view(np.uint8), len(lines), properties, "=")
+        if used != values.nbytes:
+            raise ValueError("numbers are left over")
+        return columns
+
+    lines, numbers = [line.strip().decode("latin-1") for _, line in block], [number for number, _ in block]
+    return parse_block(parse, lines, numbers, f"numbers for {' '.join(properties)}")
 
 
 def _join(pieces: list) -> Array:

@@ -57,6 +57,9 @@ def _elements(cloud: Cloud, original: Header, lost: list[str]) -> dict[str, Elem
         elements.pop("face", None)
     else:
         count = len(cloud.faces)
+        lost += [
+            words for words in cloud.metadata.get("extras", []) if "face" in elements and "face" in words
+        ]
         corners = Ragged(np.full(count, 3, np.uint8), np.ravel(cloud.faces).astype(np.int32))
         elements["face"] = Element(count, columns={"vertex_indices": corners})
     return elements

@@ -10,6 +10,7 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import COLOUR, NORMAL, named, single_columns, translated, unheld
 from ..columns import blocks, comment_lines, spatial, write_lines
+from ..numerals import number_rows
 from .dialect import FORMULA, Dialect, is_comment
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -80,12 +81,10 @@ def _rows(columns: list[Array], dialect: Dialect) -> Iterator[str]:
 
 
 def _cells(values: Array, dialect: Dialect) -> list[str]:
-    if values.dtype.kind in "biu":
-        return list(map(str, (values.astype(np.uint8) if values.dtype == bool else values).tolist()))
-    if values.dtype.kind != "f":
+    if values.dtype.kind not in "biuf":
         return [_text(str(cell), dialect) for cell in values.tolist()]
-    cells = list(map(repr, values.tolist())) if values.itemsize == 8 else values.astype(str).tolist()
-    if dialect.decimal == ".":
+    cells = list(number_rows(values.astype(np.uint8) if values.dtype == bool else values))
+    if dialect.decimal == "." or values.dtype.kind != "f":
         return cells
     form = '"{}"' if dialect.separator == "," else "{}"
     return [form.format(cell.replace(".", ",")) for cell in cells]

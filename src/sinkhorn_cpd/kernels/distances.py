@@ -1,0 +1,170 @@
+"""Exact distances to the nearest point or triangle, in float64 and at any range."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..cloud import Array
+from .jit import helper, kernel
+from .lanes import WIDTH
+from .pool import each, over_rows
+from .tiles import spatial_order
+
+Vector = tuple[float, float, float]
+
+_TIE = 1e-12  # distances that differ by this share of the mesh's reach are equal but for rounding
+_SORTED = 1 << 20  # queries sorted at once, so that progress shows and Ctrl-C is heard
+_WORK = 2000  # of one query, in the pool's unit
+
+
+def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) -> Array:
+    """Return the distance of each (N, D) query from the nearest of the shapes. All must be finite.
+
+    `shapes` is (M, 1, D) for points, or (M, 3, 3) for triangles with an area. Behind a triangle, where its
+    corners run clockwise, the distance is negative.
+    """
+    parts = [queries[start : start + _SORTED] for start in range(0, len(queries), _SORTED)]
+    centres = np.ascontiguousarray(shapes[:, 0] if shapes.shape[1] == 1 else shapes.sum(axis=1))
+    rows, first = each(spatial_order, [centres, parts[0]], _WORK * len(centres))
+    shapes = shapes.take(rows, axis=0)
+    boxes, children = _box_tree(shapes)
+    tie = _TIE * np.abs(shapes - shapes[0, 0]).max() if shapes.shape[1] == 3 else 0.0
+    out = np.empty(len(queries))
+    for index, part in enumerate(parts):
+        order, found = spatial_order(part) if index else first, out[index * _SORTED :]
+        arguments = part.take(order, axis=0), order, shapes, boxes, children, tie, found
+        over_rows(_search, len(part), _WORK * len(part), *arguments)
+        progress((index + 1) / len(parts))
+    return out
+
+
+def _box_tree(shapes: Array) -> tuple[Array, Array]:
+    """Return nodes of 16 boxes as (nodes, 2, D, 16) corners with the root last, and each one's first child.
+
+    Children are numbered through the shapes and on through the nodes.
+    """
+    sizes = [len(shapes)]
+    while len(sizes) == 1 or sizes[-1] > 1:
+        sizes.append(-(-sizes[-1] // WIDTH))
+    starts = np.cumsum([0, *sizes])
+    children = np.concatenate(
+        [start + WIDTH * np.arange(size) for start, size in zip(starts, sizes[1:], strict=False)]
+    )
+    boxes = np.empty((len(children), 2, shapes.shape[2], WIDTH))
+    _fill(shapes, children, np.repeat(starts[1:-1], sizes[1:]), boxes)
+    return boxes, children
+
+
+@kernel
+def _fill(shapes: Array, children: Array, ends: Array, boxes: Array) -> None:
+    for node in range(len(boxes)):
+        for j in range(WIDTH):
+            child = children[node] + j
+            for k in range(shapes.shape[2]):
+                low, high = np.inf, -np.inf
+                if child < ends[node] == len(shapes):
+                    for corner in range(shapes.shape[1]):
+                        low, high = min(low, shapes[child, corner, k]), max(high, shapes[child, corner, k])
+                elif child < ends[node]:
+                    below = child - len(shapes)
+                    for i in range(WIDTH):
+                        low, high = min(low, boxes[below, 0, k, i]), max(high, boxes[below, 1, k, i])
+                boxes[node, 0, k, j], boxes[node, 1, k, j] = low, high
+
+
+@kernel
+def _search(
+    start: int,
+    stop: int,
+    queries: Array,
+    order: Array,
+    shapes: Array,
+    boxes: Array,
+    children: Array,
+    tie: float,
+    out: Array,
+) -> None:
+    """Go depth first, nearest box first, and pass over boxes farther than the best so far."""
+    stack, bounds, gaps = np.empty(WIDTH * WIDTH, np.int64), np.empty(WIDTH * WIDTH), np.empty(WIDTH)
+    for row in range(start, stop):
+        best, limit, side = np.inf, np.inf, 0.0
+        stack[0], bounds[0], depth = len(shapes) + len(boxes) - 1, 0.0, 1
+        while depth:
+            depth -= 1
+            item = stack[depth]
+            if bounds[depth] >= limit:
+                continue
+            if item < len(shapes):
+                # The side is that of the angle-weighted normal of all triangles that share the nearest point
+                # (Bærentzen and Aanæs, 2005). Finding them as ties needs no adjacency, which STL lacks.
+                distance, vote = _to_triangle(queries, row, shapes, item)
+                slack = tie + _TIE * distance
+                if distance < best + slack:
+                    side = vote if distance < best - slack else side + vote
+                    best = min(best, distance)
+                    limit = (best + slack) * (best + slack)
+                continue
+            node = item - len(shapes)
+            for j in range(WIDTH):
+                gaps[j] = 0.0
+            for k in range(queries.shape[1]):
+                value = queries[row, k]
+                for j in range(WIDTH):
+                    gap = max(max(boxes[node, 0, k, j] - value, value - boxes[node, 1, k, j]), 0.0)
+                    gaps[j] += gap * gap
+            least = limit
+            for j in range(WIDTH):
+                least = min(least, gaps[j])
+            if shapes.shape[1] == 1 and children[node] < len(shapes):  # the box of a point is the point
+                limit, best = least, math.sqrt(least)
+            elif least < limit:
+                nearest = depth
+                for j in range(WIDTH):
+                    stack[depth], bounds[depth] = children[node] + j, gaps[j]
+                    nearest = depth if gaps[j] == least else nearest
+                    depth += gaps[j] < limit
+                stack[nearest], stack[depth - 1] = stack[depth - 1], stack[nearest]
+                bounds[nearest], bounds[depth - 1] = bounds[depth - 1], bounds[nearest]
+        out[order[row]] = -best if side < 0 else best
+
+
+@helper
+def _to_triangle(queries: Array, row: int, shapes: Array, item: int) -> tuple[float, float]:
+    """Return the distance, and the height above the plane times the angle filled round the nearest point."""
+    x, y, z = queries[row, 0], queries[row, 1], queries[row, 2]
+    a = shapes[item, 0, 0] - x, shapes[item, 0, 1] - y, shapes[item, 0, 2] - z
+    b = shapes[item, 1, 0] - x, shapes[item, 1, 1] - y, shapes[item, 1, 2] - z
+    c = shapes[item, 2, 0] - x, shapes[item, 2, 1] - y, shapes[item, 2, 2] - z
+    normal = _cross(_minus(b, a), _minus(c, a))
+    area = math.sqrt(_dot(normal, normal))
+    height = -_dot(normal, a) / area
+    best, cosine = np.inf, -np.inf  # of the corner's angle, times its sides; an edge counts as a straight one
+    for _ in range(3):
+        edge = _minus(b, a)
+        if not _dot(_cross(a, edge), normal) > 0:
+            along = min(max(-_dot(a, edge) / _dot(edge, edge), 0.0), 1.0)
+            foot = a[0] + along * edge[0], a[1] + along * edge[1], a[2] + along * edge[2]
+            if _dot(foot, foot) < best:
+                best, cosine = _dot(foot, foot), -np.inf
+                if along == 0 or along == 1:
+                    cosine = _dot(edge, _minus(c, a) if along == 0 else _minus(b, c))
+        a, b, c = b, c, a
+    if best == np.inf:
+        return abs(height), 2 * math.pi * height
+    return math.sqrt(best), height * (math.pi if cosine == -np.inf else math.atan2(area, cosine))
+
+
+@helper
+def _minus(u: Vector, v: Vector) -> Vector:
+    return u[0] - v[0], u[1] - v[1], u[2] - v[2]
+
+
+@helper
+def _dot(u: Vector, v: Vector) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
+
+
+@helper
+def _cross(u: Vector, v: Vector) -> Vector:
+    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
