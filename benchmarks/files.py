@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -59,19 +58,15 @@ def write_survey(path: Path, size: int) -> None:
 
 
 def file_races(folder: Path, size: int) -> Iterator[Race]:
-    names = (str(folder / f"out{number}") for number in count())
-
     def both(label: str, peer: str, path: Path, read: Callable, write: Callable) -> Iterator[Race]:
         yield f"read {label}", peer, lambda: sc.read(path), lambda: read(str(path))
         ours, theirs = NUDGE(sc.read(path)), read(str(path))
         yield (
             f"write {label}",
             peer,
-            lambda: sc.write(next(names) + path.suffix, ours),
-            lambda: write(next(names) + path.suffix, theirs),
+            lambda: sc.write(path.with_stem("out"), ours),
+            lambda: write(str(path.with_stem("out")), theirs),
         )
-        for file in folder.glob("out*"):
-            file.unlink()
 
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(scattered(size)))
     cloud.colors = cloud.normals = o3d.utility.Vector3dVector(RNG.random((size, 3)))
@@ -121,24 +116,24 @@ def distance_races(size: int) -> Iterator[Race]:
     yield "compare to a mesh", "Open3D (float32)", lambda: sc.compare(a, mesh), signed
 
 
-def print_races(races: Iterator[Race], only: str) -> None:
+def print_races(races: Iterator[Race], only: str, folder: Path) -> None:
     for job, peer, *calls in races:
         if only not in job:
             continue
         best = [np.inf, np.inf]
-        for _ in range(3):
+        for _ in range(5):
             for side, call in enumerate(calls):
                 started = time.perf_counter()
                 call()
                 best[side] = min(best[side], time.perf_counter() - started)
+                for file in folder.glob("out.*"):
+                    file.unlink()
         print(f"| {job} | {best[0]:.3f} | {peer} | {best[1]:.3f} | {best[1] / best[0]:.1f}× |", flush=True)
 
 
 def print_streamed(folder: Path, size: int) -> None:
     write_survey(folder / "large.laz", size)
-    sc.Linear.from_parts(np.array([[1, -1e-5, 0], [1e-5, 1, 0], [0, 0, 1]]), np.ones(3)).save(
-        folder / "m.txt"
-    )
+    NUDGE.save(folder / "m.txt")
     # The process reports its own peak: the figure that its parent is given starts at the parent's size.
     script = (
         "from sinkhorn_cpd.cli import main; assert not main(['apply', 'm.txt', 'large.laz', 'moved.laz']);"
@@ -158,12 +153,12 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the jobs whose name holds this text")
     options = parser.parse_args()
     print(
-        f"{options.points:,} points, {options.points // 5:,} triangles, {os.cpu_count()} cores, best of 3.\n"
+        f"{options.points:,} points, {options.points // 5:,} triangles, {os.cpu_count()} cores, best of 5.\n"
     )
     print("| Job | Ours (s) | Peer | Peer (s) | Speed-up |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        print_races(file_races(Path(folder), options.points), options.only)
-        print_races(distance_races(options.points), options.only)
+        print_races(file_races(Path(folder), options.points), options.only, Path(folder))
+        print_races(distance_races(options.points), options.only, Path(folder))
         if options.streamed:
             print_streamed(Path(folder), options.streamed)
 

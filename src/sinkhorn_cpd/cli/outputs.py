@@ -75,21 +75,21 @@ class Outputs:
         """Write the files, print the summary, and return the exit code for the verdict."""
         self.check(names, warp=not isinstance(result.transform, Linear))
         facts = {"source": str(names[0]), "target": str(names[1])} | result_facts(result)
-        written = []
-        if result.verdict != "failed" or self.force:
-            if self.output:
+        written = [path for path in (self.output, *self._exports.values()) if path]
+        if written and result.verdict == "failed" and not self.force:
+            withheld, written = ", ".join(map(str, written)), []
+            say(f"not written, because the registration failed: {withheld} (--force writes them)")
+        with io.all_or_none():
+            if self.output and written:
                 io.write(self.output, result.transform(source))
-                written.append(self.output)
-            for format, path in self._exports.items():
+            for format, path in self._exports.items() if written else ():
                 result.transform.save(path, format, ras=self.ras, **facts, alternatives=result.alternatives)
-                written.append(path)
-        elif withheld := [str(path) for path in (self.output, *self._exports.values()) if path]:
-            say(f"not written, because the registration failed: {', '.join(withheld)} (--force writes them)")
-        if self.report:
-            from ..report import write_report
+            if self.report:
+                from ..report import write_report
 
-            write_report(self.report, result, source, target, (names[0].name, names[1].name), self.tolerance)
-            written.append(self.report)
+                titles = names[0].name, names[1].name
+                write_report(self.report, result, source, target, titles, self.tolerance)
+                written.append(self.report)
         if self.json:
             matrices = [getattr(one, "matrix", None) for one in (result.transform, *result.alternatives)]
             facts |= words.motion(result.transform, source.points)

@@ -7,6 +7,8 @@ import numpy as np
 from ..cloud import Array
 from ..errors import InputError
 
+_LARGEST_CONCAVE = 2000  # corners; cutting ears takes the square of their number, or longer
+
 
 class Ragged(NamedTuple):
     """Rows laid end to end in `values`, with the length of each in `lengths`."""
@@ -53,6 +55,8 @@ def triangulate(polygons: Ragged, points: Array) -> Array | None:
         against = np.einsum("ij,ij->i", areas, normals[owner]) < -1e-9 * (normals**2).sum(axis=1)[owner]
         first = np.cumsum(counts) - counts
         for face in np.unique(owner[against]):
+            if lengths[face] > _LARGEST_CONCAVE:
+                raise InputError(f"face {face + 1} is concave and has more than {_LARGEST_CONCAVE} corners")
             ring = corners[starts[face] : starts[face] + int(lengths[face])]
             fans[first[face] : first[face] + counts[face]] = ring[_ears(space[ring], normals[face])]
     return fans
@@ -68,11 +72,8 @@ def _ears(ring: Array, normal: Array) -> Array:
         at %= len(left)
         ear = [left[at - 1], left[at], left[(at + 1) % len(left)]]
         a, b, c = flat[ear]
-        others = flat[left]
-        sides = [((q - p).conjugate() * (others - p)).imag >= 0 for p, q in ((a, b), (b, c), (c, a))]
-        covered = np.all(sides, axis=0) & (others != a) & (others != b) & (others != c)
         # A polygon that crosses itself may have no ear: after a whole round without one, cut anyway.
-        if misses > len(left) or (((b - a).conjugate() * (c - b)).imag >= 0 and not covered.any()):
+        if misses > len(left) or (((b - a).conjugate() * (c - b)).imag >= 0 and not _covers(a, b, c, flat[left])):
             triangles.append(ear)
             del left[at]
             misses *= misses > len(left)
@@ -80,3 +81,8 @@ def _ears(ring: Array, normal: Array) -> Array:
             misses += 1
         at += 1
     return np.array(triangles)
+
+
+def _covers(a: complex, b: complex, c: complex, others: Array) -> bool:
+    sides = [((q - p).conjugate() * (others - p)).imag >= 0 for p, q in ((a, b), (b, c), (c, a))]
+    return bool((np.all(sides, axis=0) & (others != a) & (others != b) & (others != c)).any())

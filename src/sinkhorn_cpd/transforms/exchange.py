@@ -15,9 +15,11 @@ from .linear import Linear
 
 ITK_MARK = "#Insight Transform File"
 MESHLAB_START = re.compile(r"\s*+\d++[ \t]*+\n\s*+.++\n\s*+#")  # a count, a file name and a "#" line
+_LONGEST_MATRIX = 100_000  # characters
 _PDAL_STAGE = "filters.transformation"
 _ITK_AFFINE = re.compile(r"(?:AffineTransform|MatrixOffsetTransformBase)_(?:double|float)_([23])_\1")
-_BRACKETS = str.maketrans("[]()", "    ")
+# What NumPy, torch and JSON put round the numbers. "(0.5)" is left alone: to a spreadsheet it is negative.
+_WRAPPING = re.compile(r"\A\s*+[\w.]++\((?=\[)|\](?:, *dtype=[\w.]+)?[,)]?|\[")
 
 
 def checked(values: Any) -> Linear:
@@ -64,15 +66,15 @@ def rows_text(matrix: Array) -> str:
 
 def parse_rows(text: str, first_line: int = 1) -> Linear:
     """Read rows of numbers as tools print them: any separator or decimal mark, brackets, a title above."""
-    lines = enumerate(text.replace("],", "] ").translate(_BRACKETS).split("\n"), first_line)
+    lines = enumerate(_WRAPPING.sub(" ", text).split("\n"), first_line)
     content = [(number, line) for number, line in lines if not is_blank(line) and not is_comment(line)]
-    if len(content) > 1000:
-        raise InputError(f"this is not a transform: it has {len(content)} lines")
+    if not content or sum(len(line) for _, line in content) > _LONGEST_MATRIX:
+        raise InputError(f"this is not a transform: it has {'too much text' if content else 'no rows'}")
     dialect, _ = find_dialect([line for _, line in content])
     rows: list[list[float | None]] = []
     for number, line in content:
         row = [dialect.number(cell) for cell in dialect.split(line) if cell]
-        if not rows and line.lstrip(' \t"')[:1].isalpha() and None in row:
+        if not rows and line.lstrip(' \t"')[:1].isalpha() and len(row) - row.count(None) < 3:
             continue
         if None in row or (rows and len(row) != len(rows[0])):
             raise InputError(f"line {number}: expected a row of the matrix, but found {line.strip()[:60]!r}")

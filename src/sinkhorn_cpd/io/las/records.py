@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from threading import Lock
 from typing import IO, Any
 
 import laspy
@@ -24,13 +25,24 @@ def write_records(
         stream.seek(0)
         stream.truncate()
     options = {"do_compress": suffix == ".laz", "laz_backend": BACKENDS, "encoding_errors": "ignore"}
+    tally = Lock()
+
+    def fill(part: Cloud, rows: slice, records: Array, within: slice) -> bool:
+        block = records[within]
+        if fits := _encode(
+            part, slice(rows.start + within.start, rows.start + within.stop), header, exactly, block
+        ):
+            with tally:  # the header's box and counts, while the block is in the cache
+                writer.header.grow(laspy.PackedPointRecord(block, header.point_format))
+        return fits
+
     with _own_errors(stream) as watched, laspy.LasWriter(watched, header, closefd=False, **options) as writer:
         for part in parts:
             for rows in blocks(len(part), 2 * CHUNK):
                 records = np.empty(rows.stop - rows.start, header.point_format.dtype())
-                if not all(over_blocks(partial(_encode, part, rows, header, exactly, records), len(records))):
+                if not all(over_blocks(partial(fill, part, rows, records), len(records))):
                     return False
-                writer.write_points(laspy.PackedPointRecord(records, header.point_format))
+                writer.point_writer.write_points(laspy.PackedPointRecord(records, header.point_format))
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
     return True
@@ -75,12 +87,11 @@ def grid_steps(points: Array, header: Any, exactly: bool) -> list[Array] | None:
     return axes
 
 
-def _encode(cloud: Cloud, chunk: slice, header: Any, exactly: bool, records: Array, within: slice) -> bool:
-    """Fill a block of the records of a chunk of the cloud, and return whether its points fit the grid."""
-    block, rows = records[within], slice(chunk.start + within.start, chunk.start + within.stop)
+def _encode(cloud: Cloud, rows: slice, header: Any, exactly: bool, block: Array) -> bool:
+    """Fill a block of records with rows of the cloud, and return whether their points fit the grid."""
     # Attributes that still lie in the records they were read from are copied with them, all at once.
-    original = cloud.metadata.get("records")
-    intact = original is not None and original.dtype == records.dtype and len(original) == len(cloud)
+    original = cloud.metadata.get("records", block[:0])
+    intact = original.dtype == block.dtype and len(original) == len(cloud)
     block.view(np.uint8)[:] = original[rows].view(np.uint8) if intact else 0
     if (steps := grid_steps(cloud.points[rows], header, exactly)) is None:
         return False

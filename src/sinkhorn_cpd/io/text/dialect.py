@@ -27,6 +27,7 @@ _TO_PYTHON = {
     decimal: str.maketrans(f"{decimal}−dD", ".-ee", f"{other}'’ \xa0\u202f")
     for decimal, other in (".,", ",.")
 }
+_SPREADSHEET_ERROR = re.compile(r"\s*#(?:N/A|[A-Z/0]+[!?](?![^,;\t]))")
 _WORDS = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
 
@@ -69,7 +70,7 @@ _DIALECTS = [Dialect(separator, decimal) for decimal in ".," for separator in ("
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENT_MARKS) and not line.lstrip().startswith("#N/A")
+    return line.lstrip().startswith(COMMENT_MARKS) and not _SPREADSHEET_ERROR.match(line)
 
 
 def is_blank(line: str) -> bool:

@@ -52,8 +52,8 @@ class Layout:
 
 
 def find_layout(lines: list[str]) -> Layout:
-    if any("\0" in line for line in lines[:10]):
-        raise InputError("line 1: this is not UTF-8 text; if it is a table, save it as CSV in UTF-8")
+    if binary := [number for number, line in enumerate(lines, 1) if "\0" in line]:
+        raise InputError(f"line {binary[0]}: this is not UTF-8 text; if it is a table, save it as CSV in UTF-8")
     content = [line for line in lines if not is_blank(line) and not is_comment(line)]
     if not content:
         raise InputError("the file has no rows")
@@ -91,9 +91,11 @@ def _first_row(lines: list[str], dialect: Dialect, kinds: list[str], rows: list[
         counting = filled == list(map(str, range(len(filled)))) and dialect.separator == ","
         if counting and len(rows) > 2 and not any(INTEGER.fullmatch(row[-1]) for row in rows[1:]):
             continue
-        if len(cells) > max(numeric, default=0) and all(
-            dialect.number(cells[at]) is not None for at in numeric
-        ):
+        # A row of units has words, and nothing where the numbers go.
+        values = [dialect.number(cells[at]) if at < len(cells) else None for at in numeric]
+        if numbers and None not in values:
+            return index
+        if filled and all(cell.lower() in MISSING for cell in filled) and len(cells) == len(kinds):
             return index
         fractions = sum(not INTEGER.fullmatch(cell) and dialect.decimal in cell for cell in numbers)
         if len(numbers) >= 2 and (

@@ -1,8 +1,11 @@
 """Read a table in blocks: by `np.loadtxt` where a block is clean, and cell by cell where it is not."""
 
+import re
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -10,10 +13,13 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import COLOUR, NORMAL, holds
 from ..columns import BLOCK, interleave, read_lines
-from .dialect import FORMULA, is_blank, is_comment
+from .dialect import FORMULA, Dialect, is_blank, is_comment
 from .layout import INTEGER, Layout, find_layout, names_an_id
 
 _TOP = 1000  # lines searched for the layout
+_LONGEST_LINE = 100_000
+_LINES_IN_A_CELL = 50
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t|])"(?:[^"]|"")*+$')
 _NAME_THEM = "add a header line that names the columns, such as id,x,y,z"
 
 
@@ -30,16 +36,15 @@ class _Notes:
 def read(path: Path) -> Cloud:
     notes = _Notes()
     with read_lines(path) as stream:
-        top = list(islice(stream, _TOP))
-        while all(is_blank(line) or is_comment(line) for line in top[-_TOP:]) and (
-            more := list(islice(stream, _TOP))
-        ):
+        top: list[str] = []
+        while more := _next_rows(stream, _TOP):
             top += more
+            if not all(is_blank(line) or is_comment(line) for line in more):
+                break
         layout = find_layout(top)
         start = len(layout.above)
-        lines = chain(top[start:], stream)
         parts = []
-        while block := list(islice(lines, BLOCK)):
+        for block in chain([top[start:]], iter(partial(_next_rows, stream, BLOCK), [])):
             parts.append(_clean(block, layout, notes) or _by_cell(block, start + 1, layout, notes))
             start += len(block)
     columns = [_join(list(pieces)) for pieces in zip(*parts, strict=True)]
@@ -66,6 +71,21 @@ def read(path: Path) -> Cloud:
     metadata = {"text": kept | {"suffix": path.suffix.lower()}, "comments": comments}
     attributes = {name: columns[at] for at, name in names.items()}
     return Cloud(interleave([columns[axis] for axis in axes]), attributes, metadata=metadata)
+
+
+def _next_rows(stream: IO[str], count: int) -> list[str]:
+    """Read lines. A quoted cell that holds line breaks is joined, and blank lines keep the count."""
+    lines = list(islice(stream, count))
+    if max(map(len, lines), default=0) > _LONGEST_LINE:
+        raise InputError(f"this is not a table: a line has more than {_LONGEST_LINE:,} characters")
+    for at, line in enumerate(lines) if '"' in "".join(lines) else ():
+        if line.count('"') % 2 and _OPEN_QUOTE.search(line) and not is_comment(line):
+            lines += islice(stream, max(at + _LINES_IN_A_CELL - len(lines), 0))
+            ahead = range(at + 1, min(at + _LINES_IN_A_CELL, len(lines)))
+            end = next((later + 1 for later in ahead if lines[later].count('"') % 2), 0)
+            if end and not _OPEN_QUOTE.search(lines[end - 1].rstrip().removesuffix('"')):
+                lines[at:end] = ["".join(lines[at:end]).replace("\n", " ").rstrip()] + [""] * (end - at - 1)
+    return lines
 
 
 def _clean(block: list[str], layout: Layout, notes: _Notes) -> list[Array] | None:
@@ -145,10 +165,9 @@ def _by_cell(block: list[str], first: int, layout: Layout, notes: _Notes) -> lis
         if None in values:
             row = values.index(None)
             message = f"line {numbers[row]}, column {at + 1}: {cells[row][:40]!r} is not a number"
-            mixed = f" with the decimal mark {dialect.decimal!r} of the other rows" * any(
-                map(str.isdigit, cells[row])
-            )
-            notes.text.setdefault(at, InputError(message + mixed))
+            if any(Dialect(None, mark).is_number(cells[row]) for mark in ".,"):
+                message += f" with the decimal mark {dialect.decimal!r} of the other rows"
+            notes.text.setdefault(at, InputError(message))
         padded = kind == "i" and any(cell.isdecimal() and not INTEGER.fullmatch(cell) for cell in cells)
         if kind == "O" or None in values or padded:
             plain = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
