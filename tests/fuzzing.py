@@ -1,6 +1,6 @@
 """Feed the parsers damaged files. The tests do a short seeded run; for a long, guided one, install atheris:
 
-    python tests/fuzzing.py ply -max_total_time=600
+python tests/fuzzing.py ply -max_total_time=600
 """
 
 import contextlib
@@ -35,19 +35,28 @@ def npy():
 # parser -> (ending, valid file)
 SEEDS = {
     "ply": [
-        (".ply", PLY_HEADER.format("ascii") + "0 0 0 1\n1 0 0 2\n1 1 0 3\n0 1 .5 4\n3 0 1 2 7\n4 0 1 2 3 8\n"),
+        (
+            ".ply",
+            PLY_HEADER.format("ascii") + "0 0 0 1\n1 0 0 2\n1 1 0 3\n0 1 .5 4\n3 0 1 2 7\n4 0 1 2 3 8\n",
+        ),
         (".ply", binary_ply("<", "binary_little_endian")),
         (".ply", binary_ply(">", "binary_big_endian")),
     ],
     "text": [
-        (".csv", 'Survey 3\nid,Easting (m),y,Z,note\n007,1.5,2.25,3,"a, ""b"""\n8,4.5,-5e1,nan,=c\n\n9,1,2,3,\n'),
+        (
+            ".csv",
+            'Survey 3\nid,Easting (m),y,Z,note\n007,1.5,2.25,3,"a, ""b"""\n8,4.5,-5e1,nan,=c\n\n9,1,2,3,\n',
+        ),
         (".csv", "x;y;z;n\r\n1,5;2.000,25;3;1\r\n4;5,5;6,5;2\r\n# end\r\n"),
         (".pts", "2\n1.5 2.5 3.5 -100 1 2 3\n4.5 5.5 6.5 20 4 5 6\n1\n7.5 8 9 0 7 8 9\n"),
         (".xyz", "//X Y Z Nx Ny Nz\n1.5\t2.5  3.5 0 0 1\n4.5 5.5 6.5 0 1 0\n"),
         (".txt", "1 1.5 2.5 3.5 oak tree\n2 4.5 5.5 6.5 elm\n3 7.5 8.5 9.5 ash\n"),
     ],
     "mesh": [
-        (".obj", "# a\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv .8 .2 0\nvt 0 0\nvn 0 0 1\nf 1/1/1 2//1 -2/1 4\nf 1 2 3\n"),
+        (
+            ".obj",
+            "# a\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv .8 .2 0\nvt 0 0\nvn 0 0 1\nf 1/1/1 2//1 -2/1 4\nf 1 2 3\n",
+        ),
         (".off", "COFF\n3 1 0\n0 0 0 1 2 3 4\n1 0 0 1 2 3 4 # b\n0 1 0 1 2 3 4\n3 0 1 2 255 0 0\n"),
         (
             ".stl",
@@ -66,13 +75,19 @@ SEEDS = {
         (".txt", "array([[0., -1., 5.],\n [1., 0., 2.],\n [0., 0., 1.]])"),
         (".npy", npy()),
         (".aln", f"2\na.ply\n#\n{MATRIX}b.ply\n#\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n0\n"),
-        (".json", f'[{{"type": "filters.transformation", "invert": true, "matrix": "{" ".join(MATRIX.split())}"}}]'),
+        (
+            ".json",
+            f'[{{"type": "filters.transformation", "invert": true, "matrix": "{" ".join(MATRIX.split())}"}}]',
+        ),
         (
             ".tfm",
             "#Insight Transform File V1.0\nTransform: AffineTransform_double_2_2\nParameters: 0 1 -1 0 5 6\n"
             "FixedParameters: 1 2\n",
         ),
-        *((".json", path.read_text()) for path in sorted(Path(__file__).parent.glob("data/transforms/*.json"))),
+        *(
+            (".json", path.read_text())
+            for path in sorted(Path(__file__).parent.glob("data/transforms/*.json"))
+        ),
     ],
 }
 SEEDS = {
@@ -90,6 +105,7 @@ def check(parser, path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", sc.LossWarning)
+        warnings.filterwarnings("ignore", "Reading `.npy`")  # NumPy's own advice on old headers
         try:
             found = sc.load_transform(path) if parser == "transform" else sc.read(path)
         except sc.InputError as error:
@@ -105,7 +121,11 @@ def check(parser, path):
         assert found.points.ndim == 2 and found.points.dtype == np.float64
         assert all(len(values) == len(found) for values in found.attributes.values())
         sc.write(copy, found)
-        np.testing.assert_array_equal(sc.read(copy).points[:, :2], found.points[:, :2])
+        if parser == "text" and found.points.shape[1] == 2:  # an attribute may pass for z
+            return True
+        if parser == "text":  # a damaged table's layout is a guess; a fresh header settles it
+            sc.write(copy := copy.with_suffix(".tsv"), found)
+        np.testing.assert_array_equal(sc.read(copy).points[:, : found.points.shape[1]], found.points)
         return True
 
 

@@ -10,7 +10,7 @@ import pypcd4
 
 from ..cloud import Array, Cloud
 from ..errors import InputError
-from .attributes import COLOUR, NORMAL, numbers, take, translated, unheld
+from .attributes import COLOUR, NORMAL, holds, numbers, take, translated, unheld
 from .columns import comment_lines, coordinate_type, record_blocks, spatial, to_cloud, write_lines
 
 _TYPES: dict[str, Any] = {"f": "F", "u": "U", "i": "I"}
@@ -72,8 +72,8 @@ def _read_records(stream: Any, header: Any, size: int) -> Array:
         parsed = np.loadtxt(chain(stream, [b"0 " * len(wide)]), wide, ndmin=1)[:-1]
         columns = {name: parsed[name] for name in record.names}
         for name in packed:
-            whole = (parsed[name] % 1 == 0).all()
-            columns[name] = parsed[name].astype("u4" if whole else "f4").view("f4")
+            with np.errstate(over="ignore"):
+                columns[name] = parsed[name].astype("u4" if holds("u4", parsed[name]) else "f4").view("f4")
         return np.rec.fromarrays(list(columns.values()), [(name, v.dtype) for name, v in columns.items()])
     if header.data == "binary":
         return np.fromfile(stream, record, min(header.points, size // record.itemsize))

@@ -73,7 +73,9 @@ def _ears(ring: Array, normal: Array) -> Array:
         ear = [left[at - 1], left[at], left[(at + 1) % len(left)]]
         a, b, c = flat[ear]
         # A polygon that crosses itself may have no ear: after a whole round without one, cut anyway.
-        if misses > len(left) or (((b - a).conjugate() * (c - b)).imag >= 0 and not _covers(a, b, c, flat[left])):
+        if misses > len(left) or (
+            ((b - a).conjugate() * (c - b)).imag >= 0 and not _covers(a, b, c, flat[left])
+        ):
             triangles.append(ear)
             del left[at]
             misses *= misses > len(left)

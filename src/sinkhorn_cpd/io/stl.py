@@ -24,7 +24,11 @@ def read(path: Path) -> Cloud:
         count = int.from_bytes(start[_TITLE:], "little")
         spare = size - len(start) - count * _FACET.itemsize
         # Binary files may start with "solid" too, but their count has a zero byte or fits their size.
-        if spare and b"\0" not in start and re.match(rb"(\xef\xbb\xbf)?\s*solid", start, re.IGNORECASE):
+        if (
+            (spare or size < _TITLE + 4)
+            and b"\0" not in start
+            and re.match(rb"(\xef\xbb\xbf)?\s*solid", start, re.IGNORECASE)
+        ):
             return _read_ascii(path)
         if len(start) < _TITLE + 4 or not 0 <= spare < _FACET.itemsize:
             raise InputError(

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...errors import InputError
@@ -77,9 +77,14 @@ def is_blank(line: str) -> bool:
     return not line.strip(' \t\r\n,;|"\x1a\xa0')
 
 
-def find_dialect(lines: Sequence[str]) -> tuple[Dialect, list[list[str]]]:
-    """Return the dialect under which most characters read as numbers, and the rows of the usual width."""
-    best, most = None, 0
+def find_dialect(
+    lines: Sequence[str], is_header: Callable[[list[str]], object] = lambda cells: False
+) -> tuple[Dialect, list[list[str]]]:
+    """Return the dialect under which most characters read as numbers, and the rows of the usual width.
+
+    A separator that cuts a header and every line below it alike comes first: labels may hold numbers too.
+    """
+    best, most = None, (False, 0)
     for dialect in _DIALECTS:
         if dialect.separator and not any(dialect.separator in line for line in lines):
             continue
@@ -90,8 +95,10 @@ def find_dialect(lines: Sequence[str]) -> tuple[Dialect, list[list[str]]]:
         for row, digits in found:
             scores[len(row)] += sum(map(len, digits))
         for width, score in scores.most_common(1):
-            if score > most:
-                best, most = (dialect, [row for row, _ in found if len(row) == width]), score
+            top = max((at + 1 for at, row in enumerate(rows) if len(row) != width), default=0)
+            headed = bool(dialect.separator and top < len(rows) - 1 and is_header(rows[top]))
+            if (headed, score) > most:
+                best, most = (dialect, [row for row, _ in found if len(row) == width]), (headed, score)
     if best is None:
         raise InputError(
             f"no row holds two or more numbers; the first is {''.join(lines[:1]).strip()[:60]!r}"

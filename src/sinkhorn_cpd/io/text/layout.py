@@ -22,7 +22,8 @@ _AXES = [
         ("y", "northings?|north|hochwert|nord", "n", "lat|latitude"),
         (
             "z",
-            r"\w*(?:elevation|height|altitude)\w*|elev|alt|h(?:ö|oe|o)?he|cote",
+            r"\w*(?:elevation|height|altitude)\w*|elev|alt|h(?:ö|oe|o)?he|[ck]ot[ae]|quota|hauteur|altura"
+            "|hoogte|h[öø]jde?|h[øo]yde|korkeus",
             "h|el|ht|rl|level|depth|up",
         ),
     )
@@ -53,16 +54,25 @@ class Layout:
 
 def find_layout(lines: list[str]) -> Layout:
     if binary := [number for number, line in enumerate(lines, 1) if "\0" in line]:
-        raise InputError(f"line {binary[0]}: this is not UTF-8 text; if it is a table, save it as CSV in UTF-8")
+        raise InputError(
+            f"line {binary[0]}: this is not UTF-8 text; if it is a table, save it as CSV in UTF-8"
+        )
     content = [line for line in lines if not is_blank(line) and not is_comment(line)]
     if not content:
         raise InputError("the file has no rows")
-    dialect, rows = find_dialect(content[: _SAMPLE // 2] + content[_SAMPLE // 2 :][-_SAMPLE // 2 :])
+    dialect, rows = find_dialect(
+        content[: _SAMPLE // 2] + content[_SAMPLE // 2 :][-_SAMPLE // 2 :], _named_axes
+    )
     kinds = [_kind(column, dialect) for column in zip(*rows, strict=True)]
     first = _first_row(lines, dialect, kinds, rows)
     above = [line.rstrip("\n") for line in lines[:first]]
     header, names = _find_header(above, dialect, len(kinds))
     axes = _named_axes(names)
+    for at in range(header + 1, first) if axes and header is not None else ():
+        cells = list(filter(None, dialect.split(above[at])))
+        if not is_comment(above[at]) and len(cells) > 1 and any(map(dialect.is_number, cells)):
+            above = above[:at]  # below the header, a line with a number is a row, however damaged
+            break
     kinds += ["O"] * (len(names) - len(kinds))
     return Layout(
         dialect, above, header, names, ["f" if at in axes else kind for at, kind in enumerate(kinds)], axes

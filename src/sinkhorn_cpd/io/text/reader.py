@@ -192,18 +192,22 @@ def _guess_axes(columns: list[Array], layout: Layout) -> list[int]:
         raise InputError(f"line {len(layout.above) + 1}: a point needs two or three columns of numbers")
     lead, kinds = columns[numeric[0]], [layout.kinds[at] for at in numeric]
     line = f"line {len(layout.above) + 1}: column {numeric[0] + 1} may be an id or x; {_NAME_THEM}"
-    if len(numeric) > 2 and (kinds[0] == "i" or lead.dtype == object) and lead.dtype.kind != "f":
+    if len(numeric) > 2 and numeric[1] > numeric[0] + 1 and kinds[0] == "i":  # a number, a name, the point
+        numeric = numeric[1:]
+    elif len(numeric) > 2 and (kinds[0] == "i" or lead.dtype == object) and lead.dtype.kind != "f":
         counts = lead.dtype != object and len(lead) > 4 and (np.diff(lead) == 1).all()
         unlike = kinds[1:3] == ["f", "f"]
         if layout.names and names_an_id(layout.names[numeric[0]]):
             numeric = numeric[1:]
         elif len(numeric) == 3:
-            if counts and unlike:
+            if unlike and lead.dtype != object and len(lead) > 4 and (lead[1:] > lead[:-1]).all():
                 raise InputError(line)
         elif counts or (unlike and len(set(lead.tolist())) == len(lead)):
             numeric = numeric[1:]
         elif unlike and kinds[3] == "f":
             raise InputError(line)
+    if numeric[:3][-1] - numeric[0] >= len(numeric[:3]):
+        raise InputError(f"line {len(layout.above) + 1}: text stands between the first numbers; {_NAME_THEM}")
     for at in numeric[:3]:
         if columns[at].dtype == object:  # integers padded with zeros, unless the notes know better
             columns[at] = np.array([layout.dialect.number(cell) for cell in columns[at]], np.float64)
