@@ -7,6 +7,7 @@ import contextlib
 import io
 import sys
 import tempfile
+import traceback
 import warnings
 from pathlib import Path
 
@@ -16,7 +17,8 @@ import sinkhorn_cpd as sc
 
 PLY_HEADER = (
     "ply\nformat {} 1.0\ncomment a\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\n"
-    "property uchar red\nelement face 2\nproperty list uchar int vertex_indices\nproperty short mark\nend_header\n"
+    "property uchar red\nelement face 2\nproperty list uchar int vertex_indices\n"
+    "property short mark\nend_header\n"
 )
 MATRIX = "0.6 -0.8 0 1.5\n0.8 0.6 0 -2\n0 0 1 3e2\n0 0 0 1\n"
 
@@ -96,7 +98,8 @@ SEEDS = {
 }
 WORDS = [
     *(bytes([byte]) for byte in b'\0\n\r\t ",;#-/\\0\xff[{'),
-    *b"nan inf -1 1e999 1e-320 1e308 4294967295 99999999999999999999 null [] list double int64 \xd9\xa3".split(),
+    *b"nan inf -1 1e999 1e-320 1e308 4294967295 99999999999999999999".split(),
+    *b"null [] list double int64 \xd9\xa3".split(),
 ]
 
 
@@ -152,11 +155,19 @@ def main(parser, *options):
         words = Path(name, "words")
         words.write_text("".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in WORDS))
 
+        findings = set()
+
         def one(data):
             path = Path(name, "input" + SEEDS[parser][(data or b"\0")[0] % len(SEEDS[parser])][0])
             path.unlink(missing_ok=True)
             path.write_bytes(data[1:])
-            check(parser, path)
+            try:
+                check(parser, path)
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                if (kind := (type(error).__name__, place.name, place.lineno)) not in findings:
+                    findings.add(kind)
+                    print("FINDING", kind, repr(str(error)[:200]), path.suffix, data[1:], flush=True)
 
         atheris.Setup([sys.argv[0], str(corpus), f"-dict={words}", "-timeout=30", *options], one)
         atheris.Fuzz()

@@ -9,7 +9,8 @@ from fuzzing import SEEDS, check, mutated
 
 import sinkhorn_cpd as sc
 
-PLY = "ply\nformat {} 1.0\nelement vertex {}\nproperty float x\nproperty float y\nproperty float z\n{}end_header\n"
+XYZ = "property float x\nproperty float y\nproperty float z\n"
+PLY = "ply\nformat {} 1.0\nelement vertex {}\n" + XYZ + "{}end_header\n"
 FACES = "element face {}\nproperty list uint int vertex_indices\n"
 PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH {0}\nHEIGHT 1\nPOINTS {0}\nDATA {1}\n"
 HUGE = 4_000_000_000

@@ -122,5 +122,5 @@ def test_more_points_claimed_than_stored(ending, claimed, tmp_path):
     content = bytearray(path.read_bytes())
     struct.pack_into("<I", content, 107, claimed)
     path.write_bytes(content)
-    with pytest.raises(sc.InputError, match="claims|damaged"):
+    with pytest.raises(sc.InputError, match=r"claims|damaged"):
         sc.read(path)

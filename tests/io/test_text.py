@@ -51,6 +51,7 @@ FORMS = {
     "labels": table("P{i} {x} {y} {z} big oak"),
     "id and label": table("{i},mark,{x},{y},{z}"),
     "labels with numbers": table("{x}\t{y}\t{z}\tpole 1234 {i}", "x\ty\tz\tnote\n"),
+    "numbers for names": table("{x},{y},{z},.1,.2,.3", "x,y,z,450.5,550.5,650.5\n"),
     "inch marks": table('{x},{y},{z},12" pipe', "x,y,z,note\n"),
     "line break in a cell": table('{x},{y},{z},"two\nlines"', "x,y,z,note\n"),
     "pandas": table("{i},{x},{y},{z}", ",0,1,2\n"),

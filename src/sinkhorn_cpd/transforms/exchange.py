@@ -19,6 +19,7 @@ _LONGEST_MATRIX = 100_000  # characters
 _PDAL_STAGE = "filters.transformation"
 _ITK_AFFINE = re.compile(r"(?:AffineTransform|MatrixOffsetTransformBase)_(?:double|float)_([23])_\1")
 # What NumPy, torch and JSON put round the numbers. "(0.5)" is left alone: to a spreadsheet it is negative.
+_ROW = re.compile(r"\[([^\[\]]*+)\],?[ \t]*+\n?")
 _WRAPPING = re.compile(r"\A\s*+[\w.]++\((?=\[)|\](?:, *dtype=[\w.]+)?[,)]?|\[")
 
 
@@ -66,10 +67,15 @@ def rows_text(matrix: Array) -> str:
 
 def parse_rows(text: str, first_line: int = 1) -> Linear:
     """Read rows of numbers as tools print them: any separator or decimal mark, brackets, a title above."""
-    lines = enumerate(_WRAPPING.sub(" ", text).split("\n"), first_line)
+    if len(text) > _LONGEST_MATRIX:
+        raise InputError("this is not a transform: it has too much text")
+    if text.count("[") > 1:  # brackets end the rows, wherever the lines break
+        text = _ROW.sub(lambda row: "[" + " ".join(row[1].split()) + "\n", text)
+    text = _WRAPPING.sub(" ", text)
+    lines = enumerate(text.split("\n"), first_line)
     content = [(number, line) for number, line in lines if not is_blank(line) and not is_comment(line)]
-    if not content or sum(len(line) for _, line in content) > _LONGEST_MATRIX:
-        raise InputError(f"this is not a transform: it has {'too much text' if content else 'no rows'}")
+    if not content:
+        raise InputError("this is not a transform: it has no rows")
     dialect, _ = find_dialect([line for _, line in content])
     rows: list[list[float | None]] = []
     for number, line in content:

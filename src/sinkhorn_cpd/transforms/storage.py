@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,7 @@ KINDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
 
 _BY_ENDING = {".pdal.json": "pdal", ".aln": "meshlab", ".tfm": "itk", ".txt": "matrix", ".npy": "npy"}
 _FORMATS = ("scpd", *_BY_ENDING.values())
+_JSON_START = re.compile(r'\s*+(?:\{|\[\s*+["{])')
 _LARGEST_FILE = 256 << 20
 
 
@@ -90,7 +92,7 @@ def load_with_notes(
             return exchange.parse_meshlab(text, *scans), {}
         if text.lstrip().startswith(exchange.ITK_MARK):
             return exchange.parse_itk(text, ras), {}
-        if text.lstrip().startswith("{") or (text.lstrip().startswith("[") and "{" in text):
+        if _JSON_START.match(text):
             return _parse_json(text)
         return exchange.parse_rows(text), {}
 

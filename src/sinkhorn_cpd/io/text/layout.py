@@ -97,6 +97,10 @@ def _first_row(lines: list[str], dialect: Dialect, kinds: list[str], rows: list[
         cells = dialect.split(line)
         filled = [cell for cell in cells if cell]
         numbers = list(filter(dialect.is_number, filled))
+        if (axes := _named_axes(cells)) and set(axes) <= set(
+            numeric
+        ):  # other names may be numbers: x,y,z,450
+            continue
         # pandas names its columns 0, 1, 2 unless told otherwise.
         counting = filled == list(map(str, range(len(filled)))) and dialect.separator == ","
         if counting and len(rows) > 2 and not any(INTEGER.fullmatch(row[-1]) for row in rows[1:]):

@@ -54,7 +54,7 @@ def read(path: Path) -> Cloud:
             raise notes.text[axis]
     count = len(columns[0])
     titles = {at: line for at, line in enumerate(layout.above) if at != layout.header and not is_blank(line)}
-    counters = {at: int(line) for at, line in titles.items() if INTEGER.fullmatch(line.strip())}
+    counters = {at: int(line.strip()) for at, line in titles.items() if INTEGER.fullmatch(line.strip())}
     claimed = sum(counters.values()) + sum(notes.counts)
     if claimed > count and (notes.counts or (counters and path.suffix.lower() == ".pts")):
         raise InputError(f"line {start}: the file ends after {count} of the {claimed} points that it claims")
