@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from .recipes import LMICP as LMICP
     from .recipes import LSGCPD as LSGCPD
     from .recipes import RANSAC as RANSAC
+    from .recipes import RPM as RPM
     from .recipes import RPOT as RPOT
+    from .recipes import SCS as SCS
     from .recipes import SDP as SDP
     from .recipes import FilterReg as FilterReg
     from .recipes import KernelCorrelation as KernelCorrelation
@@ -69,10 +71,12 @@ _HOMES = {
     "PairResult": "batch",
     "PlaneICP": "recipes",
     "RANSAC": "recipes",
+    "RPM": "recipes",
     "RPOT": "recipes",
     "RegistrationWarning": "errors",
     "Result": "result",
     "RobOT": "recipes",
+    "SCS": "recipes",
     "SDP": "recipes",
     "SinkhornCPD": "recipes",
     "SparseICP": "recipes",

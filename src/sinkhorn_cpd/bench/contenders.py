@@ -9,8 +9,9 @@ from ..api import register
 from ..cloud import Array
 from ..errors import InputError, RegistrationWarning
 from ..paper import sinkhorn_cpd
-from ..recipes import methods
+from ..recipes import METHODS, methods
 from ..transforms import Linear
+from .baselines import BASELINES
 
 # Takes source and target; returns a matrix, or a `Result`, whose verdict is then recorded too.
 Contender = Callable[[Array, Array], Any]
@@ -31,13 +32,24 @@ def _paper(source: Array, target: Array, tau_y: float, device: Any = None) -> Ar
 PRESETS: dict[str, Callable[..., Any]] = {
     "paper": partial(_paper, tau_y=1.0),
     "paper-0.1": partial(_paper, tau_y=0.1),
+    **{f"paper-{options['method'].name}": partial(registered, **options) for options in BASELINES},
 }
 
 
 def contenders_for(names: Iterable[str], device: Any = None) -> dict[str, Contender]:
-    """Return the contender for each name; a name may be several, joined by commas."""
+    """Return the contender for each name; a name may be several, joined by commas.
+
+    "all" is the paper's comparison beside "auto". "every" is each method for 3-D points, on its defaults.
+    """
     known: dict[str, Any] = {name: partial(registered, method=name) for name in methods()} | PRESETS
-    chosen = [name.strip() for joined in names for name in joined.split(",")]
+    spatial = [name for name, method in METHODS.items() if 3 in (method.dimensions or (3,))]
+    groups = {"all": ["auto", *PRESETS], "every": ["auto", *spatial]}
+    chosen = [
+        one
+        for joined in names
+        for name in joined.split(",")
+        for one in groups.get(name.strip(), [name.strip()])
+    ]
     if unknown := [name for name in chosen if name not in known]:
-        raise InputError(f"unknown method {unknown[0]!r}: choose from {', '.join(known)}")
+        raise InputError(f"unknown method {unknown[0]!r}: choose from {', '.join([*groups, *known])}")
     return {name: partial(known[name], device=device) for name in chosen}

@@ -10,6 +10,7 @@ from ..seam import Matches, State
 from .sinkhorn import Sinkhorn
 
 _NOTHING = 1e-300
+_SHARPEST = 60.0  # α / σ²: beyond it the kernel would underflow before it met the slack
 _SHUNNED = 4.0  # pairs are dropped once even a lone one would carry exp(-4) of a point's mass
 
 
@@ -72,3 +73,29 @@ class Unbalanced:
         )
         level = np.median(matches.memory[live] / state.source.weights[live]) if live.any() else 1.0
         return matches._replace(memory=matches.memory / level)
+
+
+@dataclass(frozen=True)
+class Softassign:
+    """A match matrix exp((α - d²) / 2σ²) whose rows and columns each sum to 1 with a slack entry.
+
+    The slack row and column are not normalised themselves, so any number of points can go unmatched.
+
+    Attributes:
+        tolerance: √α. As σ falls, a pair that is further apart loses to the slack.
+    """
+
+    tolerance: float
+    sweeps: int = 2
+
+    def match(self, state: State, previous: Matches | None) -> Matches:
+        backend, sigma, source, target = state.backend, state.sigma, state.source, state.target
+        moved, fixed = backend.load(state.moved), target.on(backend)
+        square = min((self.tolerance / sigma) ** 2, _SHARPEST)
+        slack, reach = math.exp(-square / 2), sigma * math.sqrt(square + 4 * _SHUNNED)
+        columns = previous.memory if previous else target.weights
+        for _ in range(self.sweeps):
+            rows = source.weights / (backend.sums(moved, fixed, columns, sigma, reach) + slack)
+            columns = target.weights / (backend.sums(fixed, moved, rows, sigma, reach) + 1)
+        sums, goals, _ = backend.moments(moved, fixed, columns, sigma, reach)
+        return Matches(source.weights * sums / (sums + slack), goals, memory=columns)

@@ -9,7 +9,8 @@ from .icp import GICP, ICP, LMICP, PlaneICP, SparseICP
 from .mixtures import EMICP, LSGCPD, FilterReg
 from .paired import GNC, IRLS, SDP, LeastSquares, Paired
 from .sinkhorn import SinkhornCPD
-from .transport import RPOT, RobOT
+from .sorting import SCS
+from .transport import RPM, RPOT, RobOT
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -26,11 +27,13 @@ METHODS: dict[str, type[Method]] = {
         EMICP,
         LMICP,
         SparseICP,
+        RPM,
         KernelCorrelation,
         GMM,
         FGR,
         Teaser,
         RANSAC,
+        SCS,
     )
 }
 FITS: dict[str, type[Paired]] = {

@@ -14,8 +14,8 @@ from ..solvers.ransac import ransac
 from ..solvers.reweighting import graduate
 from ..solvers.teaser import teaser
 from .base import Problem
-from .icp import polish
-from .options import length, refuse_guess
+from .icp import PlaneICP
+from .options import handedness, length, refuse_guess
 from .paired import Fit, Paired, Robust
 
 _CELLS = 1800  # of the smaller cloud
@@ -54,13 +54,13 @@ class _Described(Paired):
             problem.seed,
         )
         problem.report("searching", 0.5)
-        sides = [pairs, pairs.mirrored()] if problem.allow_mirror and not problem.model.locks else [pairs]
+        sides = [pairs if sign > 0 else pairs.mirrored() for sign in handedness(problem)]
         found = max(
             (self.fit(side, size) for side in sides),
             key=lambda fit: np.count_nonzero(pairs.squares(fit.pose) < size**2),
         )
         return (
-            polish(problem, found.pose, size)
+            PlaneICP().polish(problem, found.pose, size)
             if self.refine
             else Solution(found.pose, [size], found.converged)
         )

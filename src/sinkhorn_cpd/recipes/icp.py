@@ -64,8 +64,12 @@ class ICP(_Nearest):
     loss: str = "tukey"
     trim: float = 0.0
 
-    def run(self, problem: Problem) -> Solution:
-        return self.descend(problem, Closest(LOSSES[self.loss], self.trim, self.cost))
+    def run(self, problem: Problem, reach: float | None = None) -> Solution:
+        return self.descend(problem, Closest(LOSSES[self.loss], self.trim, self.cost), reach)
+
+    def polish(self, problem: Problem, pose: Linear, error: float) -> Solution:
+        """Refine a pose that is right to within about `error`."""
+        return self.run(replace(problem, given=pose, guessed=True), 3 * error)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +116,3 @@ class SparseICP(_Nearest):
     def run(self, problem: Problem) -> Solution:
         sparse = replace(problem, model=Sparse(problem.model, self.power), given=problem.start, guessed=True)
         return self.descend(sparse, Closest(LOSSES["truncated"]))
-
-
-def polish(problem: Problem, pose: Linear, error: float) -> Solution:
-    """Refine a pose that is right to within about `error` by point-to-plane ICP."""
-    near = replace(problem, given=pose, guessed=True)
-    return PlaneICP().descend(near, Closest(LOSSES["tukey"], cost="plane"), 3 * error)

@@ -92,3 +92,8 @@ def refuse_guess(method: Method, problem: Problem) -> None:
             f"{method.name} searches all poses, so it cannot start from init: "
             'leave init out, or refine it with "auto", "icp" or "gicp"'
         )
+
+
+def handedness(problem: Problem) -> tuple[int, ...]:
+    """Return the signs of the determinant that a search may try. Locks hold only between proper poses."""
+    return (1, -1) if problem.allow_mirror and not problem.model.locks else (1,)

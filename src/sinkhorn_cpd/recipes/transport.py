@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from ..matching.transport import Partial, Unbalanced
+from ..matching.transport import Partial, Softassign, Unbalanced
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem
-from .options import length
+from .options import length, spacing
 
 _REACH = 0.1  # in radii
 
@@ -51,3 +51,23 @@ class RobOT(Annealing):
     def run(self, problem: Problem) -> Solution:
         reach = length(problem, self.reach, _REACH * problem.target.radius)
         return self.anneal(problem, Unbalanced(reach), 0.8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RPM(Annealing):
+    """Robust point matching: softassign under deterministic annealing (Gold et al. 1998).
+
+    Attributes:
+        tolerance: The distance beyond which a point rather stays unmatched, in the target's unit.
+        sigma, final_sigma: The first and the last 1 / √(2β), in the target's unit.
+        rate: The factor by which 1 / β falls in each iteration.
+    """
+
+    name = "rpm"
+
+    tolerance: float | None = None
+    rate: float = 0.85
+
+    def run(self, problem: Problem) -> Solution:
+        tolerance = length(problem, self.tolerance, 0.5 * spacing(problem))
+        return self.anneal(problem, Softassign(tolerance), math.sqrt(self.rate))

@@ -23,8 +23,9 @@ class Run:
     """How a benchmark runs.
 
     Attributes:
-        method: One or more of register's methods; or "paper" and "paper-0.1", the paper's own call with τ_y
-            = 1 and 0.1.
+        method: One or more of register's methods; "paper" and "paper-0.1", the paper's own call with τ_y = 1
+            and 0.1; or a baseline with the paper's settings, such as "paper-cpd". "all" is the paper's whole
+            comparison, and "every" is each method on its defaults.
         output: The CSV with a row for each pair; by default bench-PROTOCOL.csv. Rows that it already has are
             not measured again.
         seed: For everything that is drawn at random.
