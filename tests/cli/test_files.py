@@ -39,11 +39,17 @@ def run_json(capsys, *arguments, code=0):
 
 def test_direction(capsys):
     exports = {"matrix": "m.txt", "transform": "t.json", "pdal": "p.json", "meshlab": "p.aln", "itk": "t.tfm"}
-    facts = run_json(capsys, *REGISTER, "-o", "out.ply", *(f"--{flag}={name}" for flag, name in exports.items()))
+    facts = run_json(
+        capsys, *REGISTER, "-o", "out.ply", *(f"--{flag}={name}" for flag, name in exports.items())
+    )
     result, written = sc.register("a.ply", "b.ply"), sc.read("out.ply")
     by_hand = (result.matrix @ np.column_stack([SHAPE, np.ones(len(SHAPE))]).T).T[:, :3]
     np.testing.assert_allclose(by_hand, TRUTH(SHAPE), atol=2e-3)
-    for found in (result.transform(SHAPE), written.points, *(sc.load_transform(n)(SHAPE) for n in exports.values())):
+    for found in (
+        result.transform(SHAPE),
+        written.points,
+        *(sc.load_transform(n)(SHAPE) for n in exports.values()),
+    ):
         np.testing.assert_allclose(found, by_hand, rtol=0, atol=1e-14)
     np.testing.assert_array_equal([np.loadtxt("m.txt"), facts["matrix"]], [result.matrix] * 2)
     assert written.attributes["row"].tolist() == list(range(len(SHAPE)))
@@ -53,7 +59,11 @@ def test_direction(capsys):
 def test_large_coordinates(capsys):
     x, y = np.random.default_rng(0).uniform(-150, 150, (2, 6000))
     terrain = np.column_stack([x, y, 12 * np.sin(x / 23 + y**2 / 5000) + 9 * np.cos(y / 17 - x / 61)]) + MAP
-    turn, shift, centre = Rotation.from_rotvec([0, 0, 1e-5]).as_matrix(), (0.3, -0.2, 0.1), terrain.mean(axis=0)
+    turn, shift, centre = (
+        Rotation.from_rotvec([0, 0, 1e-5]).as_matrix(),
+        (0.3, -0.2, 0.1),
+        terrain.mean(axis=0),
+    )
     sc.write("new.laz", terrain)
     sc.write("old.laz", (terrain - centre) @ turn.T + centre + shift)
     assert main(["register", "new.laz", "old.laz", "-o", "aligned.laz", "--matrix", "m.txt"]) == 0
@@ -76,9 +86,17 @@ def test_flags_reach_the_call(monkeypatch):
     monkeypatch.setattr(api, "register", lambda *_, **options: seen.update(options) or result)
     TRUTH.save("guess.tfm")
     flags = "--model similarity --method cpd --init guess.tfm --lock tz,RX --lock ry --allow-mirror --seed 3"
-    flags += " --threads 1 --landmarks a.ply b.ply --source-weights row --source-mask row<4 --target-mask z>9e-9"
+    flags += (
+        " --threads 1 --landmarks a.ply b.ply --source-weights row --source-mask row<4 --target-mask z>9e-9"
+    )
     assert main([*REGISTER, *flags.split()]) == 0
-    plain = {"model": "similarity", "method": "cpd", "lock": ["tz", "rx", "ry"], "allow_mirror": True, "seed": 3}
+    plain = {
+        "model": "similarity",
+        "method": "cpd",
+        "lock": ["tz", "rx", "ry"],
+        "allow_mirror": True,
+        "seed": 3,
+    }
     assert {name: seen[name] for name in plain} == plain and seen["threads"] == 1
     np.testing.assert_allclose(seen["init"].matrix, TRUTH.matrix, atol=1e-14)
     np.testing.assert_array_equal(seen["landmarks"], [SHAPE, TRUTH(SHAPE)])
@@ -120,7 +138,10 @@ def test_the_verdict_decides_the_exit_code_and_the_files(verdict, flags, code, w
         ("register a.ply b.ply -o nowhere/c.ply", "does not exist"),
         ("register a.ply b.ply -o c.stl --matrix m.txt", "only triangles"),
         ("register a.ply b.ply --model tps --matrix m.txt", "no matrix"),
-        ("register a.ply b.ply --mask class=2", "a.ply: no single attribute is named 'class'; there are x, y, z, row"),
+        (
+            "register a.ply b.ply --mask class=2",
+            "a.ply: no single attribute is named 'class'; there are x, y, z, row",
+        ),
         ("register a.ply b.ply --source-mask row<0", "no point is left"),
         ("register a.ply b.ply --source-mask row", "a mask looks like"),
         ("register a.ply b.ply --init b.ply", "b.ply: this is not a transform"),
@@ -159,9 +180,17 @@ def test_compare_writes_the_deviation(capsys):
 
 def test_info(capsys):
     metadata = {"comments": ["\x1b[2Jhello"]}
-    sc.write("c.ply", sc.Cloud([[0, 1, 2], [3, 4, 5], [9, np.nan, 9]], {"kind": np.uint8([2, 2, 5])}, None, metadata))
+    sc.write(
+        "c.ply",
+        sc.Cloud([[0, 1, 2], [3, 4, 5], [9, np.nan, 9]], {"kind": np.uint8([2, 2, 5])}, None, metadata),
+    )
     facts = run_json(capsys, "info", "c.ply")
-    assert (facts["points"], facts["finite_points"], facts["min"], facts["max"]) == (3, 2, [0, 1, 2], [3, 4, 5])
+    assert (facts["points"], facts["finite_points"], facts["min"], facts["max"]) == (
+        3,
+        2,
+        [0, 1, 2],
+        [3, 4, 5],
+    )
     assert main(["info", "c.ply"]) == 0
     text = capsys.readouterr().out
     assert "kind: 2 (2), 5 (1)" in text and "hello" in text and "\x1b" not in text

@@ -28,7 +28,9 @@ def drawn(page):
     ).split()
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    done = subprocess.run([browser, *flags, page.as_uri()], capture_output=True, encoding="utf-8", timeout=180)
+    done = subprocess.run(
+        [browser, *flags, page.as_uri()], capture_output=True, encoding="utf-8", timeout=180
+    )
     printed = [line for line in done.stderr.splitlines() if "CONSOLE" in line]
     return re.sub(r"<script>.*?</script>", "", done.stdout, flags=re.DOTALL), "\n".join(printed)
 
@@ -42,10 +44,17 @@ def test_the_page_draws_offline_and_shows_markup_as_text(tmp_path):
     body, printed = drawn(page)
     assert 'data-drawn="yes"' in body and not re.search("Uncaught|Content Security Policy", printed)
     assert html.unescape(re.search(r'id="source">([^<]*)</b>', body)[1]) == MARKUP and "<img src" not in body
-    assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == ["view", "map", "histogram", "convergence"]
+    assert re.findall(r'id="(\w+)" class="js-plotly-plot"', body) == [
+        "view",
+        "map",
+        "histogram",
+        "convergence",
+    ]
     assert len(re.findall(r'id="scene2?"', body)) == 3 and "WebGL is not supported" not in body
     assert 'id="verdict">good<' in body and "100.00% within 0.01" in body
-    np.testing.assert_allclose(np.loadtxt(re.search("<pre>(.*?)</pre>", body, re.DOTALL)[1].splitlines())[:3, 3], -0.1, atol=1e-3)
+    np.testing.assert_allclose(
+        np.loadtxt(re.search("<pre>(.*?)</pre>", body, re.DOTALL)[1].splitlines())[:3, 3], -0.1, atol=1e-3
+    )
 
 
 def test_a_failed_plan_with_missing_rows_still_gets_a_page(tmp_path):
