@@ -22,10 +22,18 @@ def drawn(page):
     """Return the page without its scripts once they have run, and what they printed."""
     if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
-    flags = (
-        "--headless --disable-gpu --enable-unsafe-swiftshader --no-first-run --disable-background-networking"
-        " --disable-component-update --disable-sync --disable-quic --enable-logging=stderr --dump-dom"
-    ).split()
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--enable-unsafe-swiftshader",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     done = subprocess.run(

@@ -80,7 +80,10 @@ def histogram(deviation: "Deviation") -> Any:
         else [deviation.tolerance, -deviation.tolerance][: 1 + deviation.signed]
     )
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": _SOURCE, "dash": "dash"}}
-    axes = {"xaxis": _axis("deviation (the outermost bars include all beyond)"), "yaxis": _axis("points")}
+    axes = {
+        "xaxis": _axis("deviation (the outermost bars include all beyond)"),
+        "yaxis": _axis("points") | {"tickformat": ","},
+    }
     return figure(
         [bars], _CHART | axes | {"bargap": 0.05, "shapes": [line | {"x0": x, "x1": x} for x in limits]}
     )

@@ -63,6 +63,7 @@ def find_layout(lines: list[str]) -> Layout:
     dialect, rows = find_dialect(
         content[: _SAMPLE // 2] + content[_SAMPLE // 2 :][-_SAMPLE // 2 :], _named_axes
     )
+    rows = rows[1:] if len(rows) > 1 and _named_axes(rows[0]) and not _named_axes(rows[1]) else rows
     kinds = [_kind(column, dialect) for column in zip(*rows, strict=True)]
     first = _first_row(lines, dialect, kinds, rows)
     above = [line.rstrip("\n") for line in lines[:first]]
