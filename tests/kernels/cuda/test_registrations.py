@@ -1,6 +1,7 @@
 """Whole registrations through the Triton kernel."""
 
 import csv
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -19,6 +20,11 @@ HARD = {"icp", "icp-plane", "gicp", "lm-icp", "sparse-icp", "fgr", "teaser", "ra
 SOFT = [(name, model, {}) for name in METHODS if name not in HARD for model in METHODS[name].models]
 SOFT += [("filterreg", "rigid", {"planes": True, "sigma": 0.1})]
 SOFT += [("kc", "rigid", {"kernel": kernel}) for kernel in ("epanechnikov", "tricube")]
+
+
+@dataclass(frozen=True)
+class Brief(sc.SinkhornCPD):
+    iterations: int = 2
 
 
 def pair(seed=0, count=120, angle=20):
@@ -99,7 +105,7 @@ def test_a_batch_on_processes_can_go_on_without_the_card(card, tmp_path):
 
 def test_the_commands_take_a_device(launches, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(METHODS, "sinkhorn-cpd", lambda: sc.SinkhornCPD(iterations=2))
+    monkeypatch.setitem(METHODS, "sinkhorn-cpd", Brief)
     options = ["--method", "sinkhorn-cpd", "--device", "cuda"]
     for name, points in zip(("source.npy", "target.npy"), pair()[:2], strict=True):
         np.save(name, points)
