@@ -38,7 +38,7 @@ def weigh_poses(
     """
     last = points.shape[1] - 1
     deep = 1.0 * (last == 2)
-    found = np.empty((2, (len(points) + WIDTH - 1) // WIDTH, WIDTH), np.float32)
+    found = np.empty((3, (len(points) + WIDTH - 1) // WIDTH, WIDTH), np.float32)
     j, sums = np.empty(8), np.empty((8, 8))
     for pose in range(start, stop):
         m = poses[pose]
@@ -46,7 +46,8 @@ def weigh_poses(
         queries, query_boxes = pack_arrays(moved)
         nearest_rows(0, len(queries), queries, query_boxes, coords, boxes, reach * reach, found)
         unit = 1 / np.sqrt(m[0, 0] * m[0, 0] + m[1, 0] * m[1, 0] + deep * m[2, 0] * m[2, 0])
-        agreeing = departing = 0.0
+        for a in range(tallies.shape[1]):
+            tallies[pose, a] = 0.0
         for a in range(8):
             for b in range(8):
                 sums[a, b] = 0.0
@@ -76,16 +77,26 @@ def weigh_poses(
             weight = min(traits[i, 4], other_traits[row, 4])
             distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
             touching = min(max(3.0 - 2 * distance, 0.0), 1.0)
-            agreeing += weight * fit * touching
+            tallies[pose, 0] += weight * fit * touching
             # Beyond the other's edge a surface may go on. Only leaving its plane speaks against the pose.
-            departing += weight * (1 - fit) * (1 - fit)
+            height = abs(residual) / size
+            tallies[pose, 1] += weight * (1 - fit) * (1 - fit) * (distance < 3)
+            tallies[pose, 2] += weight * touching * fit / (1 + (height / 0.12) ** 4)
+            tallies[pose, 3] += traits[i, 4] * touching
+            over = distance * distance - height * height < 1.0
+            tallies[pose, 4] += weight * over * (0.7 < height <= 2)
+            tallies[pose, 5] += weight * over * (2 < height <= 4)
+            tallies[pose, 6] += weight * over * (4 < height)
+            tallies[pose, 7] += weight * touching * (1 - fit) * (1 - fit)
+            tallies[pose, 8] += weight * over * (0.3 < height <= 0.7)
+            if touching == 0 and width <= size / 2:
+                continue
             weight *= fit * max(touching, 1 - distance * size / reach if width > size / 2 else 0.0)
             j[0], j[1], j[2], j[3], j[4], j[5] = nx, ny, nz, y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
             j[6], j[7] = x * nx + y * ny + z * nz, residual
             for a in range(8):
                 for b in range(8):
                     sums[a, b] += weight * j[a] * j[b]
-        tallies[pose, 0], tallies[pose, 1] = agreeing, departing
         for a in range(8):
             for b in range(8):
                 equations[pose, a, b] = sums[a, b]

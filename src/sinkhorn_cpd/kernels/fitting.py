@@ -80,6 +80,18 @@ def procrustes(points: Array, goals: Array, weights: Array, previous: Array, sca
     return matrix
 
 
+@kernel
+def procrustes_each(points: Array, goals: Array, weights: Array, previous: Array) -> Array:
+    """Return the rigid `procrustes` fit of (N, D) points to each of P sets of goals (P, N, D)."""
+    matrices = np.empty(previous.shape)
+    for pose in range(len(previous)):
+        matrix = procrustes(points, goals[pose], weights[pose], previous[pose], pose < 0)
+        for j in range(len(matrix)):
+            for k in range(len(matrix)):
+                matrices[pose, j, k] = matrix[j, k]
+    return matrices
+
+
 @helper
 def _cross_covariance(points: Array, goals: Array, weights: Array, centres: Array, cross: Array) -> float:
     """Fill in both centroids and Σ w goal pointᵀ about them, and return the points' Σ w |point|².

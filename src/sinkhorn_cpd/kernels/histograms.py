@@ -92,6 +92,14 @@ def _histograms(
                     first += _BINS[k]
 
 
+def mirrored(histograms: Array) -> Array:
+    """Return the histograms of the mirror image, in which only the twist changes its sign."""
+    columns = np.arange(2 * _SHELL).reshape(2, -1)
+    twist = slice(sum(_BINS[:2]), sum(_BINS[:3]))
+    columns[:, twist] = columns[:, twist][:, ::-1].copy()
+    return histograms[:, columns.ravel()]
+
+
 def most_alike(a: Array, b: Array) -> tuple[Array, Array]:
     """Return the nearest row of `b` for each row of `a`, and the nearest of `a` for each row of `b`."""
     # Two more columns turn the dot product into minus half the squared distance.

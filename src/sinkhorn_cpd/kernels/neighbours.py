@@ -15,11 +15,16 @@ def nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Arr
 
     Any dimension works. The cost grows with the references in reach, so keep that to a few spacings.
     """
-    out = np.empty((2, len(queries.coords), WIDTH), np.float32)
+    return two_nearest(queries, references, reach)[:2]
+
+
+def two_nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Array, Array]:
+    """Return what `nearest` does, and the squared distance of the second nearest, at most reach²."""
+    out = np.empty((3, len(queries.coords), WIDTH), np.float32)
     work = pairs_within(queries, references, reach) / 2
     over_rows(nearest_rows, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
-    rows, squares = out.reshape(2, -1)[:, : len(queries.points)]
-    return rows.view(np.int32), squares
+    rows, squares, seconds = out.reshape(3, -1)[:, : len(queries.points)]
+    return rows.view(np.int32), squares, seconds
 
 
 @kernel
@@ -36,7 +41,7 @@ def nearest_rows(
     found = scratch_for(coords)
     for tile in range(start, stop):
         qx, qy, qz = load(queries, tile, 0), load(queries, tile, 1), load(queries, tile, 2)
-        best, row = splat(reach2), tag(-1)
+        best, second, row = splat(reach2), splat(reach2), tag(-1)
         for entry in range(near(queries, query_boxes, tile, coords, boxes, reach2, found)):
             leaf, bits = found[entry] >> WIDTH, found[entry] & 0xFFFF
             while bits:
@@ -47,9 +52,11 @@ def nearest_rows(
                 for k in range(3, coords.shape[1]):
                     gap = coords[leaf, k, j] - load(queries, tile, k)
                     d2 += gap * gap
+                second = smaller(larger(d2, best), second)
                 row, best = where_below(d2, best, tag(leaf * WIDTH + j), row), smaller(d2, best)
         store(out, 0, tile, row)
         store(out, 1, tile, best)
+        store(out, 2, tile, second)
 
 
 def local_shape(

@@ -19,8 +19,7 @@ _PARAMETERS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
 class Evidence(NamedTuple):
     """For each of P poses: the agreeing and the departing weight (P,), and the normal equations (P, 8, 8)."""
 
-    agreeing: Array
-    departing: Array
+    tallies: Array
     equations: Array
 
 
@@ -28,14 +27,14 @@ def weigh(
     source: View, target: View, poses: Array, width: float = ON_SURFACE, reach: float = _NEARBY
 ) -> Evidence:
     """Weigh poses (P, D + 1, D + 1). `width` and `reach` are in the target's cells."""
-    equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), 2)), target.size
+    equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), 9)), target.size
     clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
     work = 200.0 * len(poses) * len(source)
     poses = np.ascontiguousarray(poses)
     over_rows(
         weigh_poses, len(poses), work, poses, *clouds, size, reach * size, width * size, equations, tallies
     )
-    return Evidence(tallies[:, 0], tallies[:, 1], equations)
+    return Evidence(tallies, equations)
 
 
 def settle(

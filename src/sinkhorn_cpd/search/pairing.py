@@ -1,0 +1,59 @@
+"""The two clouds at matching resolutions."""
+
+import math
+from functools import cached_property
+
+from ..geometry.clutter import without_clutter
+from ..geometry.features import View
+from ..geometry.pyramid import RATIO, Pyramid
+from ..kernels.pool import each
+
+# The cells of the smaller cloud at each level of the search. Every length follows from these counts.
+ROUGH, COARSE, FINE, FINEST = 300, 900, 2200, 5000
+_LOPSIDED = 60  # the larger cloud may have this many times as many cells
+_STEP = RATIO**0.25  # sizes are powers of this, so a prepared cloud meets the same ones again
+_SURFACE = 0.6  # points that fill a volume have a mean flatness of about 0.4
+
+
+def rounded(size: float) -> float:
+    """Return the standard cell size nearest to `size`."""
+    return RATIO ** (round(math.log(size, _STEP)) / 4)
+
+
+class Pairing:
+    """A source and a target pyramid, on the supposition that the source must grow by `scale`."""
+
+    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0) -> None:
+        self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
+        self._views: dict[float, tuple[View, View]] = {}
+
+    @cached_property
+    def spacing(self) -> float:
+        """The narrowest cells that both clouds fill, in the target's frame."""
+        return max(self.scale * self.source.dense_spacing, self.target.dense_spacing)
+
+    def size(self, count: float) -> float:
+        """Return the cell size, in the target's frame, that leaves the smaller cloud about `count` cells."""
+        own, other = self.scale * self.source.size_for(count), self.target.size_for(count)
+        larger, gain = (self.source, self.scale) if own > other else (self.target, 1.0)
+        size = max(min(own, other), self.spacing)
+        if max(own, other) > 3 * size:
+            size = max(size, gain * larger.size_for(_LOPSIDED * count))
+        return rounded(size)
+
+    def views(self, count: float) -> tuple[View, View]:
+        """Return the source's and the target's view at `size(count)`."""
+        if count not in self._views:
+            size = self.size(count)
+            sides = (self.source, rounded(size / self.scale)), (self.target, size)
+            source, target = each(lambda side: View.of(*side), sides, 1500 * count)
+            self._views[count] = source, target
+        return self._views[count]
+
+    def flatness(self, count: float) -> float:
+        return min(view.mean_flatness for view in self.views(count))
+
+    @cached_property
+    def surfaces(self) -> bool:
+        """Whether both clouds are surfaces (in 2-D, curves), and not volumes, wires or loose marks."""
+        return self.flatness(COARSE) > _SURFACE or self.flatness(ROUGH) > _SURFACE
