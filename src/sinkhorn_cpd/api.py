@@ -1,9 +1,14 @@
 """The one call: validate, centre and scale, run, and map back."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from .cloud import Array
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan, device_of, scan_pair
@@ -92,8 +97,9 @@ def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
 def result_of(problem: Problem, outcome: Outcome) -> Result:
     """Map an outcome back to the caller's coordinates."""
     source, target, unit = problem.source, problem.target, problem.target.unit
+    transform = problem.in_input_frames(outcome.solution.pose)
     return Result(
-        transform=problem.in_input_frames(outcome.solution.pose),
+        transform=transform,
         verdict=outcome.verdict,
         reasons=outcome.reasons,
         overlap=outcome.overlap,
@@ -103,5 +109,20 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
         converged=outcome.solution.converged,
         history=tuple(sigma * unit for sigma in outcome.solution.sigmas),
         dropped=(source.dropped, target.dropped),
-        _inputs=lambda: (source.original(), target.original()),
+        pivot=transform(source.centre),
+        _covariance=partial(_in_unit, outcome.covariance, unit, source.dimension)
+        if outcome.covariance
+        else None,
+        _tolerance=outcome.tolerance * unit,
+        _inputs=partial(_originals, replace(source), replace(target)),  # the copies leave the pyramids behind
     )
+
+
+def _in_unit(covariance: Callable[[], Array], unit: float, dimension: int) -> Array:
+    matrix = covariance()
+    units = np.where(np.arange(len(matrix)) < dimension, unit, 1.0)
+    return matrix * units * units[:, None]
+
+
+def _originals(source: Scan, target: Scan) -> tuple[Array, Array]:
+    return source.original(), target.original()

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from .cloud import Array
 from .errors import InputError
+from .geometry.correspondence import Correspondences, correspond
 from .transforms import Linear, Transform
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ class Result:
         inliers: From `fit`, whether each row was used.
         noise_bound: From a robust `fit`, the largest residual of an inlier: the one given, or its estimate.
         certificate: From `fit(method="sdp")`: its `cost`, a `lower_bound` on any pose's, and `certified`.
+        pivot: Where the source's centre lands.
     """
 
     transform: Transform
@@ -47,6 +50,9 @@ class Result:
     inliers: Array | None = field(default=None, repr=False)
     noise_bound: float | None = None
     certificate: "Certificate | None" = None
+    pivot: Array | None = field(default=None, repr=False)
+    _covariance: Callable[[], Array] | None = field(default=None, repr=False)
+    _tolerance: float = field(default=0.0, repr=False)
     _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
 
     @property
@@ -56,10 +62,31 @@ class Result:
             raise InputError("a warp has no matrix: call result.transform(points) instead")
         return self.transform.matrix
 
+    @cached_property
+    def covariance(self) -> Array | None:
+        """The 6 × 6 covariance of the small motion that would take the result to the true pose.
+
+        The order is tx, ty, tz, rx, ry, rz (3 × 3 in 2-D: tx, ty, rz): a shift in the target's unit and a
+        rotation vector in radians about `pivot`, along the target's axes. It is None for models other than
+        rigid and similarity, beyond 3-D, and when nothing matches.
+        """
+        return self._covariance() if self._covariance else None
+
+    def correspondences(self, one_to_one: bool = False) -> Correspondences:
+        """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.
+
+        With `one_to_one`, no target row is used twice. A mesh's rows are the samples of its surface.
+        """
+        source, target = self._points()
+        return correspond(self.transform(source), target, self._tolerance, one_to_one)
+
+    def _points(self) -> tuple[Array, Array]:
+        if self._inputs is None:
+            raise InputError("this result does not hold its points")
+        return self._inputs()
+
     def plot(self) -> Any:
         """Return a Plotly figure of both clouds before and after, which a notebook shows."""
         from .report import plot
 
-        if self._inputs is None:
-            raise InputError("this result does not hold its points")
-        return plot(*self._inputs(), self.transform)
+        return plot(*self._points(), self.transform)

@@ -1,5 +1,6 @@
 """One level of a pyramid: weighted points in spatial order."""
 
+import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -45,6 +46,10 @@ class Cells:
     def __len__(self) -> int:
         return len(self.points)
 
+    def at(self, size: float) -> "Cells":
+        """Stand in for a pyramid that has this one level."""
+        return self
+
     def on(self, backend: Backend) -> Any:
         """Return the points as a back end holds them."""
         if backend not in self._loaded:
@@ -61,6 +66,13 @@ class Cells:
         ranked = np.sort(self.weights)
         mass = np.cumsum(np.sqrt(ranked))
         return np.minimum(self.weights / ranked[np.searchsorted(mass, mass[-1] / 2)], 1.0)
+
+    @cached_property
+    def evened(self) -> "Cells":
+        """The same cells, weighted by their presence."""
+        cells = copy.copy(self)
+        cells.weights = self.presence
+        return cells
 
     @cached_property
     def shape(self) -> Shape:

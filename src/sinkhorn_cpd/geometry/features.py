@@ -63,6 +63,11 @@ class View:
         return float(self.weights @ self.flatness / self.weights.sum())
 
     @cached_property
+    def roughness(self) -> float:
+        """The usual 1 - flatness, edges and corners aside."""
+        return float(1 - np.partition(self.flatness, len(self) // 2)[len(self) // 2])
+
+    @cached_property
     def oriented_normals(self) -> Array:
         """The normals, turned to the hollow side. That suits scans, solids and terrain alike."""
         sigma = _HOLLOW_SIGMA * self.size

@@ -68,6 +68,12 @@ class Pyramid:
         """The spacing in the denser parts, which clutter hardly widens."""
         return min(self.spacing, _DENSE_FACTOR * self._size_leaving(_DENSE * len(self)))
 
+    @cached_property
+    def spread(self) -> float:
+        """The dimension of what the points fill: about 1 for a curve, 2 for a surface and 3 for a volume."""
+        size = self.size_for(min(len(self) / 5, 1000))
+        return math.log(self.count_at(size) / self.count_at(RATIO * size), RATIO)
+
     def size_for(self, count: float) -> float:
         """Estimate the cell size that leaves `count` cells, or the points' spacing if there are too few."""
         return self._size_leaving(min(count, _MERGED * len(self)))

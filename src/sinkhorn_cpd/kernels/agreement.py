@@ -9,6 +9,9 @@ from .lanes import WIDTH
 from .neighbours import nearest_rows
 from .tiles import pack_arrays
 
+TALLIES = 4
+_TIGHT, _APART = 0.12, 0.7  # in cells, along the normal
+
 
 @kernel
 def weigh_poses(
@@ -33,8 +36,9 @@ def weigh_poses(
     along the normal is within about `width` and their normals are parallel.
 
     `equations[pose]` becomes Σ w j jᵀ for j = (normal, point × normal, point · normal, residual): the
-    normal equations of a shift, a turn and a scaling. `tallies[pose]` becomes the weight that lies on the
-    other surface, whose cells are `size` wide, and the weight that is near it but departs from it.
+    normal equations of a shift, a turn and a scaling. `tallies[pose]` becomes four weights: what touches
+    the other surface, whose cells are `size` wide; what lies tightly on it; what touches it but fits badly;
+    and what passes over it at a distance.
     """
     last = points.shape[1] - 1
     deep = 1.0 * (last == 2)
@@ -46,7 +50,7 @@ def weigh_poses(
         queries, query_boxes = pack_arrays(moved)
         nearest_rows(0, len(queries), queries, query_boxes, coords, boxes, reach * reach, found)
         unit = 1 / np.sqrt(m[0, 0] * m[0, 0] + m[1, 0] * m[1, 0] + deep * m[2, 0] * m[2, 0])
-        for a in range(tallies.shape[1]):
+        for a in range(TALLIES):
             tallies[pose, a] = 0.0
         for a in range(8):
             for b in range(8):
@@ -77,18 +81,12 @@ def weigh_poses(
             weight = min(traits[i, 4], other_traits[row, 4])
             distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
             touching = min(max(3.0 - 2 * distance, 0.0), 1.0)
-            tallies[pose, 0] += weight * fit * touching
-            # Beyond the other's edge a surface may go on. Only leaving its plane speaks against the pose.
             height = abs(residual) / size
-            tallies[pose, 1] += weight * (1 - fit) * (1 - fit) * (distance < 3)
-            tallies[pose, 2] += weight * touching * fit / (1 + (height / 0.12) ** 4)
-            tallies[pose, 3] += traits[i, 4] * touching
-            over = distance * distance - height * height < 1.0
-            tallies[pose, 4] += weight * over * (0.7 < height <= 2)
-            tallies[pose, 5] += weight * over * (2 < height <= 4)
-            tallies[pose, 6] += weight * over * (4 < height)
-            tallies[pose, 7] += weight * touching * (1 - fit) * (1 - fit)
-            tallies[pose, 8] += weight * over * (0.3 < height <= 0.7)
+            tallies[pose, 0] += traits[i, 4] * touching
+            tallies[pose, 1] += weight * touching * fit / (1 + (height / _TIGHT) ** 4)
+            tallies[pose, 2] += weight * touching * (1 - fit) * (1 - fit)
+            # Beyond the other's edge a surface may go on. Only passing over it speaks against the pose.
+            tallies[pose, 3] += weight * (height > _APART) * (distance * distance - height * height < 1.0)
             if touching == 0 and width <= size / 2:
                 continue
             weight *= fit * max(touching, 1 - distance * size / reach if width > size / 2 else 0.0)

@@ -18,7 +18,7 @@ class Outcome:
 
     Attributes:
         tolerance: The distance within which a source point counts as lying on the target.
-        covariance: Computes the pose covariance, which few callers ask for.
+        covariance: Computes the pose covariance about the source's moved origin, which few callers ask for.
     """
 
     solution: Solution

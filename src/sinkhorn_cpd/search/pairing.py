@@ -10,9 +10,11 @@ from ..kernels.pool import each
 
 # The cells of the smaller cloud at each level of the search. Every length follows from these counts.
 ROUGH, COARSE, FINE, FINEST = 300, 900, 2200, 5000
+SHARE = {2: 0.2, 3: 1.0}  # of those counts: an outline needs fewer cells than a surface
+FEW = 30  # so few points are marks, and have no surface
 _LOPSIDED = 60  # the larger cloud may have this many times as many cells
 _STEP = RATIO**0.25  # sizes are powers of this, so a prepared cloud meets the same ones again
-_SURFACE = 0.6  # points that fill a volume have a mean flatness of about 0.4
+_SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
 
 
 def rounded(size: float) -> float:
@@ -25,6 +27,7 @@ class Pairing:
 
     def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0) -> None:
         self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
+        self.dimension = source.dimension
         self._views: dict[float, tuple[View, View]] = {}
 
     @cached_property
@@ -34,6 +37,7 @@ class Pairing:
 
     def size(self, count: float) -> float:
         """Return the cell size, in the target's frame, that leaves the smaller cloud about `count` cells."""
+        count *= SHARE[self.dimension]
         own, other = self.scale * self.source.size_for(count), self.target.size_for(count)
         larger, gain = (self.source, self.scale) if own > other else (self.target, 1.0)
         size = max(min(own, other), self.spacing)
@@ -56,4 +60,13 @@ class Pairing:
     @cached_property
     def surfaces(self) -> bool:
         """Whether both clouds are surfaces (in 2-D, curves), and not volumes, wires or loose marks."""
-        return self.flatness(COARSE) > _SURFACE or self.flatness(ROUGH) > _SURFACE
+        if self.marks:
+            return False
+        return (
+            self.flatness(COARSE) > _SURFACE[self.dimension]
+            or self.flatness(ROUGH) > _SURFACE[self.dimension]
+        )
+
+    @property
+    def marks(self) -> bool:
+        return min(len(self.source), len(self.target)) < FEW

@@ -6,35 +6,44 @@ import numpy as np
 
 from ..cloud import Array
 from ..geometry.features import View
-from ..kernels.agreement import weigh_poses
+from ..kernels.agreement import TALLIES, weigh_poses
 from ..kernels.pool import over_rows
 from ..models.motion import generators
 
 _NEARBY = 3.0  # in cells: surface within this distance of the other cloud has a say
 ON_SURFACE = 0.4  # in cells: the distance along the normal at which a pair counts a quarter
 _DAMPING = 2e-3  # directions that the surfaces resist less than this hardly move
-_PARAMETERS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
+PARAMETERS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
 
 
 class Evidence(NamedTuple):
-    """For each of P poses: the agreeing and the departing weight (P,), and the normal equations (P, 8, 8)."""
+    """The tallies (P,) and normal equations (P, 8, 8) of P poses; see `kernels.agreement.weigh_poses`."""
 
-    tallies: Array
+    touching: Array
+    tight: Array
+    rough: Array
+    clashing: Array
     equations: Array
+
+    @property
+    def firmness(self) -> Array:
+        """(P,) the weight of surface that faces the least supported direction."""
+        axes = 3 if self.equations[:, 2, 2].any() else 2
+        return np.linalg.eigvalsh(self.equations[:, :axes, :axes])[:, 0].clip(0)
 
 
 def weigh(
     source: View, target: View, poses: Array, width: float = ON_SURFACE, reach: float = _NEARBY
 ) -> Evidence:
     """Weigh poses (P, D + 1, D + 1). `width` and `reach` are in the target's cells."""
-    equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), 9)), target.size
+    equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), TALLIES)), target.size
     clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
     work = 200.0 * len(poses) * len(source)
     poses = np.ascontiguousarray(poses)
     over_rows(
         weigh_poses, len(poses), work, poses, *clouds, size, reach * size, width * size, equations, tallies
     )
-    return Evidence(tallies, equations)
+    return Evidence(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations)
 
 
 def settle(
@@ -42,7 +51,7 @@ def settle(
 ) -> Array:
     """Give each pose one robust point-to-plane step for each width."""
     dimension = source.points.shape[1]
-    columns = np.array(_PARAMETERS[dimension] + [6] * scaled)
+    columns = np.array(PARAMETERS[dimension] + [6] * scaled)
     basis = generators(dimension).reshape(len(columns) - scaled, -1)
     for width in widths:
         equations = weigh(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]

@@ -81,7 +81,9 @@ def _gist(pyramid: Pyramid) -> tuple[Array, Array, Array, float]:
     if _gist not in pyramid.derived:
         body = without_clutter(pyramid)
         cells = body.cells(body.size_for(1.2 * _CELLS) if len(body) > 1.5 * _CELLS else 0.0)
-        rows = np.sort(np.argsort(-cells.weights, kind="stable")[: _CELLS if len(cells) < len(body) else None])
+        rows = np.sort(
+            np.argsort(-cells.weights, kind="stable")[: _CELLS if len(cells) < len(body) else None]
+        )
         points, weights = cells.points[rows], cells.presence[rows] / cells.presence[rows].sum()
         centre = weights @ points
         radius = math.sqrt(weights @ ((points - centre) ** 2).sum(axis=1))

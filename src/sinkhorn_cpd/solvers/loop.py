@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid
 from ..kernels.backend import CPU, Backend
 from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
@@ -25,8 +26,8 @@ class Solution(NamedTuple):
 
 
 def alternate(
-    source: Pyramid,
-    target: Pyramid,
+    source: Pyramid | Cells,
+    target: Pyramid | Cells,
     matcher: Matcher,
     model: Model,
     schedule: Schedule,

@@ -1,0 +1,183 @@
+"""The candidate poses so far, with their evidence."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..cloud import Array
+from ..geometry.pyramid import sample_rows
+from ..recipes.base import Problem
+from ..transforms import Linear
+from .consensus import Matched
+from .evidence import Fit, coincidence_score, fits, promise
+from .matches import surface_matches
+from .pairing import COARSE, ROUGH, Pairing
+from .probe import Contact, Probe
+from .surfaces import settle, weigh
+
+TIE = 1.0  # scores this close fit about equally well
+DECISIVE = 2.5  # a score and a lead this high end the search
+_DISTINCT = 2.5  # in coarse cells: poses that move the source less far apart are one
+_KEPT = 6  # of each batch of rough poses
+_NEARBY = 1.5  # what the pose in which the clouds came is worth
+_SMALL = 500  # points: too few for their surface alone to decide
+_SCALE_STEP = 1.2  # descriptors and views serve scales up to half a step from their own
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A homogeneous `pose` with the evidence for it.
+
+    Attributes:
+        places: (K, D) where it puts a few source points.
+        coincidence: The score of single points falling on each other.
+        matches: The most descriptor matches of one level that agree with it.
+        nearness: From 0 to 1, how little it moves the source from where it came.
+    """
+
+    pose: Array
+    pairing: Pairing
+    places: Array
+    fit: Fit | None
+    coincidence: float
+    nearness: float
+    matches: int = 0
+
+    @property
+    def score(self) -> float:
+        return max(self.coincidence, self.fit.score(self.matches) if self.fit else -math.inf)
+
+    def coincide(self, contact: Contact) -> None:
+        self.coincidence = max(self.coincidence, coincidence_score(contact.surprise))
+
+
+class Contest:
+    """Candidates of one handedness: that of `problem.given`, or the other if `mirror`."""
+
+    def __init__(self, problem: Problem, mirror: bool = False, like: "Contest | None" = None) -> None:
+        self.problem, self.scaled = problem, problem.kind != "rigid"
+        source, target = problem.source.pyramid, problem.target.pyramid
+        self.dimension = source.dimension
+        self.mirror = mirror != bool(np.linalg.det(problem.given.matrix) < 0)
+        self.probe: Probe = like.probe if like else Probe(source, target)
+        self._pairings: dict[int, Pairing] = like._pairings if like else {}
+        self._matched: dict[tuple[Pairing, int], Matched] = {}
+        self._markers = source.sample[sample_rows(len(source.sample), 32)]
+        self.candidates: list[Candidate] = []
+
+    @property
+    def upright(self) -> Array:
+        """The matrix of this handedness that does least."""
+        return np.diag([-1.0 if self.mirror else 1.0] + [1.0] * self.dimension)
+
+    def pairing(self, scale: float = 1.0) -> Pairing:
+        step = round(math.log(scale, _SCALE_STEP))
+        if step not in self._pairings:
+            self._pairings[step] = Pairing(self.probe.source, self.probe.target, _SCALE_STEP**step)
+        return self._pairings[step]
+
+    def matched(self, pairing: Pairing, count: int) -> Matched:
+        """Return the descriptor matches of one level. From now on they are evidence for every candidate."""
+        if (pairing, count) not in self._matched:
+            self._matched[pairing, count] = surface_matches(pairing, count, self.mirror)
+            for candidate in self.candidates:
+                self._count_matches(candidate)
+        return self._matched[pairing, count]
+
+    def enter_rough(self, pairing: Pairing, poses: Array, widths: tuple[float, ...] = (1.0, 0.6)) -> None:
+        """Settle poses on the surfaces, and enter the most promising."""
+        if not len(poses):
+            return
+        rough, (source, target) = pairing.views(ROUGH)[0], pairing.views(COARSE)
+        poses = settle(rough, target, self._allowed(poses), widths, self.scaled)
+        if len(poses) > 1:
+            poses = poses[np.argsort(-promise(weigh(rough, target, poses)), kind="stable")]
+            poses = poses[self._distinct(self._places(poses), 1.5 * target.size, _KEPT)]
+        self.enter(settle(source, target, poses, (0.8, 0.5, 0.4, 0.4), self.scaled))
+
+    def enter(self, poses: Array, exact: bool = False) -> None:
+        """Enter poses as they are. `exact` ones may lay single points on each other."""
+        poses = self._allowed(poses)
+        scales = np.linalg.norm(poses[:, :-1, 0], axis=1)
+        least, most = self.problem.model.scales
+        pairings = [self.pairing(scale) if least <= scale <= most else None for scale in scales]
+        for pairing in filter(None, dict.fromkeys(pairings)):
+            group = poses[[other is pairing for other in pairings]]
+            spatial = self.dimension <= 3 and not pairing.marks
+            by_points = exact or not spatial or min(len(pairing.source), len(pairing.target)) < _SMALL
+            found = fits(pairing, group) if spatial else [None] * len(group)
+            for pose, places, fit in zip(group, self._places(group), found, strict=True):
+                surprise = self.probe.contact(pose).surprise if by_points else 0.0
+                candidate = Candidate(
+                    pose, pairing, places, fit, coincidence_score(surprise), self._nearness(pose)
+                )
+                self._count_matches(candidate)
+                self.candidates.append(candidate)
+
+    def ranked(self) -> list[Candidate]:
+        """Return the distinct candidates, the best first. Among near ties that is the one that moves least."""
+        ranked = sorted(self.candidates, key=lambda c: -c.score - _NEARBY * c.nearness)
+        if self.problem.landmarks is not None:
+            ranked = self._by_landmarks(ranked)
+        if len(ranked) < 2:
+            return ranked
+        places = np.array([candidate.places for candidate in ranked])
+        return [ranked[row] for row in self._distinct(places, self._apart(ranked[0]), 12)]
+
+    @property
+    def decided(self) -> bool:
+        """Whether more candidates are unlikely to change the verdict."""
+        ranked = self.ranked()
+        if not ranked:
+            return False
+        best, second = ranked[0], max((c.score for c in ranked[1:]), default=-math.inf)
+        return best.score > DECISIVE and best.score - second > DECISIVE
+
+    def _apart(self, best: Candidate) -> float:
+        radius = min(self.problem.source.radius * best.pairing.scale, self.problem.target.radius)
+        return min(_DISTINCT * best.pairing.size(COARSE), 0.3 * radius) if best.fit else 0.1 * radius
+
+    def _by_landmarks(self, ranked: list[Candidate]) -> list[Candidate]:
+        """Keep the candidates that bring the landmarks about as close together as any does."""
+        assert self.problem.landmarks is not None
+        source, target = self.problem.landmarks.source, self.problem.landmarks.target
+        gaps = [np.median(np.linalg.norm(Linear(c.pose).apply(source) - target, axis=1)) for c in ranked]
+        return [c for c, gap in zip(ranked, gaps, strict=True) if gap <= 2 * min(gaps) + self._apart(c)]
+
+    def _count_matches(self, candidate: Candidate) -> None:
+        for (pairing, _), matched in self._matched.items():
+            if abs(math.log(pairing.scale / candidate.pairing.scale, _SCALE_STEP)) < 1.5:
+                pose = candidate.pose.copy()
+                pose[:-1, :-1] /= pairing.scale
+                candidate.matches = max(candidate.matches, len(matched.agreeing(pose)))
+
+    def _allowed(self, poses: Array) -> Array:
+        model = self.problem.model
+        return (
+            np.array([model.allowed(Linear(p)).matrix for p in poses])
+            if model.locks and len(poses)
+            else poses
+        )
+
+    def _places(self, poses: Array) -> Array:
+        return self._markers @ poses[:, :-1, :-1].transpose(0, 2, 1) + poses[:, None, :-1, -1]
+
+    def _nearness(self, pose: Array) -> float:
+        given = self.problem.given.matrix
+        turn = np.linalg.norm(pose[:-1, :-1] - given[:-1, :-1]) / np.linalg.norm(pose[:-1, 0])
+        shift = np.linalg.norm(pose[:-1, -1] - given[:-1, -1]) / self.problem.target.radius
+        return float(0.7 * max(1 - turn / 2.4, 0) + 0.3 / (1 + 2 * shift))  # no credit beyond a turn of 116°
+
+    @staticmethod
+    def _distinct(places: Array, apart: float, most: int) -> list[int]:
+        """Return the rows of `places` (P, K, D) that are `apart` from every earlier one kept."""
+        flat = places.reshape(len(places), -1)
+        squares = np.einsum("ij,ij->i", flat, flat)
+        same = squares + squares[:, None] - 2 * flat @ flat.T < apart**2 * places.shape[1]
+        kept, spent = [], np.zeros(len(places), bool)
+        for row in range(len(places)):
+            if not spent[row] and len(kept) < most:
+                kept.append(row)
+                spent |= same[row]
+        return kept

@@ -1,0 +1,92 @@
+"""The uncertainty of a pose, from the scatter of the data round it."""
+
+import numpy as np
+
+from ..cloud import Array
+from ..matching.surface import SurfaceSinkhorn
+from ..models.motion import generators, motion_matrix, normal_equations
+from ..recipes.base import Problem
+from ..seam import Matches, State
+from ..transforms import Linear
+from .freedom import Freedom, open_parameters
+from .pairing import Pairing
+from .probe import Contact, Probe
+from .refine import SAME_POINT, fine_levels
+
+_PATCHES = 64
+_NUDGE = 0.1  # in σ
+_ROUNDING = 1e-7  # in radii
+
+
+def point_covariance(problem: Problem, probe: Probe, pose: Linear, contact: Contact) -> Array:
+    """Return the least-squares covariance of the points that coincide."""
+    weights = probe.sample.weights * (contact.distances <= SAME_POINT * max(contact.noise, _ROUNDING))
+    basis, moved = _basis(problem), pose.apply(probe.sample.points)
+    hessian, force = normal_equations(moved, contact.partners, weights, None, pose.translation, basis)
+    spare = max(np.count_nonzero(weights) * pose.dimension - len(basis), 1)
+    variance = weights @ ((contact.partners - moved) ** 2).sum(axis=1) / spare
+    inverse = np.linalg.pinv(hessian, hermitian=True)
+    step = inverse @ force
+    return _padded(problem, _few(spare) * max(variance, _ROUNDING**2) * inverse + np.outer(step, step))
+
+
+def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom: Freedom) -> Array:
+    """Return the sandwich covariance of the refinement, with free motions as uncertain as the cloud is wide.
+
+    Soft matches share target points, so errors count as independent only between patches. The response to a
+    motion is measured, because soft matches follow the source part of the way. The step that the refinement
+    would still take is added, which covers the bias of any other method.
+    """
+    source, target, matcher, sigma = fine_levels(pairing)
+    basis, rows, centre = _basis(problem), open_parameters(problem), pose.translation
+    state = State(source, target, pose, pose.apply(source.points), sigma, 0, problem.backend)
+    matches = matcher.match(state, matcher.match(state, None))
+    pulls = _pulls(matcher, state, matches, basis, centre)
+    response = np.empty((len(basis), len(basis)))
+    for k, row in enumerate(rows):
+        nudge = np.zeros(len(freedom.metric))
+        nudge[row] = _NUDGE * sigma / np.sqrt(freedom.metric[row, row])
+        ends = [Linear(motion_matrix(side * nudge, centre)).apply(state.moved) for side in (-1, 1)]
+        before, after = (
+            _pulls(matcher, state._replace(moved=end), matches, basis, centre).sum(0) for end in ends
+        )
+        response[:, k] = (before - after) / (2 * nudge[row])
+    mass = np.cumsum(matches.weights)
+    patch = np.minimum(mass * (_PATCHES / (mass[-1] or 1.0)), _PATCHES - 1).astype(np.intp)
+    sums = np.array([np.bincount(patch, column, _PATCHES) for column in pulls.T]).reshape(len(basis), -1)
+    inverse = np.linalg.pinv(response)
+    step, spread = inverse @ sums.sum(axis=1), inverse @ (sums - sums.mean(axis=1, keepdims=True))
+    free = freedom.free.copy()
+    free[: pose.dimension] += (
+        np.tensordot(free.T, generators(pose.dimension, problem.kind != "rigid"), 1)[:, :, :-1]
+        .dot(centre - freedom.centre)
+        .T
+    )
+    wide = problem.target.radius * free[rows]
+    covariance = _few(_PATCHES / 3) * spread @ spread.T + np.outer(step, step) + wide @ wide.T
+    return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(rows)))
+
+
+def _pulls(matcher: SurfaceSinkhorn, state: State, previous: Matches, basis: Array, centre: Array) -> Array:
+    """Return (M, K): the force of each cell on each parameter."""
+    matches = matcher.match(state, previous)
+    forces = np.einsum("i,ijk,ik->ij", matches.weights, matches.precision, matches.goals - state.moved)
+    arms = np.column_stack([state.moved - centre, np.ones(len(forces))])
+    return (forces[:, :, None] * arms[:, None]).reshape(len(forces), -1) @ basis.reshape(len(basis), -1).T
+
+
+def _few(degrees: float) -> float:
+    """A variance estimated from few residuals widens the 95 % region by about this factor."""
+    return 1 + 6 / degrees
+
+
+def _basis(problem: Problem) -> Array:
+    return generators(problem.source.dimension, problem.kind != "rigid")[open_parameters(problem)]
+
+
+def _padded(problem: Problem, covariance: Array) -> Array:
+    """Return the block of the rigid motions, with zeros for the locked ones."""
+    rows, count = open_parameters(problem), len(generators(problem.source.dimension))
+    full = np.zeros((count + 1, count + 1))
+    full[np.ix_(rows, rows)] = covariance
+    return full[:count, :count]

@@ -1,0 +1,130 @@
+"""The motions that two surfaces leave free."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cloud import Array
+from ..models.motion import generators, motion_matrix, normal_equations
+from ..recipes.base import Problem
+from ..transforms import Linear
+from .pairing import COARSE, Pairing
+from .surfaces import PARAMETERS
+
+_NOISE = 0.15  # noise tilts normals by a variance of about this share of 1 - flatness
+_BLUR = 0.005  # 1 - flatness of a perfect plane
+_FLOOR = 1e-4  # slopes of under half a degree hold nothing
+
+
+class Freedom(NamedTuple):
+    """Motions as parameter vectors of `models.motion`, about `centre`.
+
+    Attributes:
+        free: (K, F) those that only slide the surfaces along themselves.
+        metric: (K, K) the mean squared distance that a motion moves the source.
+        play: In cells, how far the least resisted motion goes before it doubles the residuals.
+        excess: The residuals between the surfaces, over their own roughness.
+        information: (K, K) the inverse of a rough covariance.
+    """
+
+    free: Array
+    centre: Array
+    metric: Array
+    play: float
+    excess: float
+    information: Array
+
+
+def open_parameters(problem: Problem) -> Array:
+    """Return the rows of the parameter vector that no lock holds."""
+    count, locks = len(generators(problem.source.dimension, problem.kind != "rigid")), problem.model.locks
+    return np.flatnonzero(locks.free) if locks else np.arange(count)
+
+
+def freedom(problem: Problem, pairing: Pairing, pose: Array, equations: Array) -> Freedom:
+    """Find the free motions from the normal `equations` of `pose` on the coarse views."""
+    source, target = pairing.views(COARSE)
+    dimension, scaled, rows = pairing.dimension, problem.kind != "rigid", open_parameters(problem)
+    basis, columns = generators(dimension, scaled), PARAMETERS[dimension] + [6] * scaled
+    smaller, points = (
+        (source, Linear(pose).apply(source.points)) if len(source) < len(target) else (target, target.points)
+    )
+    weights = smaller.weights / smaller.weights.sum()
+    centre = weights @ points
+    mass = np.trace(equations[:3, :3]) + 1e-12
+    # The equations turn about the origin.
+    about = np.eye(len(basis))
+    about[:dimension] -= (basis[:, :, :-1] @ centre).T
+    stiffness = about.T @ equations[np.ix_(columns, columns)] @ about / mass
+    metric = normal_equations(points, points, weights, None, centre, basis)[0]
+    metric += np.diag([0.0] * dimension + [0.1 * target.size**2] * (len(basis) - dimension))
+    roughness = max(view.roughness for view in (source, target))
+    residual = float(np.sqrt(equations[7, 7] / mass)) / target.size
+    if not len(rows):
+        return Freedom(np.zeros((len(basis), 0)), centre, metric, 0.0, 0.0, np.zeros_like(metric))
+    unit = np.linalg.inv(np.linalg.cholesky(metric[np.ix_(rows, rows)])).T
+    shares, axes = np.linalg.eigh(unit.T @ stiffness[np.ix_(rows, rows)] @ unit)
+    free = np.zeros((len(basis), len(rows)))
+    free[rows] = unit @ axes
+    own = max(roughness - _BLUR, 0.0)
+    return Freedom(
+        free[:, shares < (_FLOOR + _NOISE * own) * pairing.surfaces],
+        centre,
+        metric,
+        residual / np.sqrt(max(shares[0], 1e-12)),
+        residual / np.sqrt(own + 1e-4),
+        stiffness * mass / max(residual * target.size, 1e-12) ** 2,
+    )
+
+
+def without_drift(problem: Problem, pairing: Pairing, pose: Array, found: Freedom) -> Array:
+    """Slide a pose along its free motions toward the landmarks, or else to where the source came."""
+    source, target = pairing.views(COARSE)
+    scaled, marks = problem.kind != "rigid", problem.landmarks
+    basis = np.tensordot(found.free.T, generators(pairing.dimension, scaled), 1)
+    points, goals = (
+        (marks.source, marks.target) if marks else (source.points, problem.given.apply(source.points))
+    )
+    for _ in range(12):
+        moved = Linear(pose).apply(points)
+        hessian, force = normal_equations(moved, goals, np.ones(len(moved)), None, found.centre, basis)
+        step = found.free @ np.linalg.lstsq(hessian, force, rcond=1e-6)[0]
+        # Short screw steps stay on a curved surface.
+        part = np.linalg.matrix_power(motion_matrix(step / 256, found.centre), 256)
+        pose = part @ pose
+        if np.sqrt(step @ found.metric @ step) < 1e-3 * target.size:
+            break
+    return pose
+
+
+def in_words(motions: Array, metric: Array, dimension: int) -> tuple[str, ...]:
+    """Name a basis of the span of `motions` (K, F): shifts first, along the axes where that is possible."""
+    turns = len(generators(dimension))
+    motions = np.linalg.qr(motions * np.sqrt(np.diag(metric))[:, None])[0]
+    # Combinations with hardly any turn in them are shifts.
+    shares, mixes = np.linalg.eigh(motions[dimension:].T @ motions[dimension:])
+    shifts, others = motions @ mixes[:, shares < 0.03], motions @ mixes[:, shares >= 0.03]
+    words = [f"a shift along {direction(axis)}" for axis in _along_axes(shifts[:dimension])]
+    for axis in _along_axes(others[dimension:] / np.sqrt(np.diag(metric))[dimension:, None]):
+        turn = axis[: turns - dimension]
+        named = direction(turn) if dimension == 3 and turn.any() else "z"
+        words.append(f"a turn about {named}" if turn @ turn > 0.5 else "the scale")
+    return tuple(words)
+
+
+def direction(vector: Array) -> str:
+    """Name an axis, or give the unit vector."""
+    axis = int(abs(vector).argmax())
+    vector = vector / np.linalg.norm(vector) * np.sign(vector[axis])
+    return "xyz"[axis] if vector[axis] > 0.998 else f"({', '.join(f'{round(v, 2) + 0.0:g}' for v in vector)})"
+
+
+def _along_axes(vectors: Array) -> list[Array]:
+    """Return an orthonormal basis of the columns' span, each as near to an axis as can be."""
+    basis = np.linalg.qr(vectors)[0]
+    projector, found = basis @ basis.T, []
+    for _ in range(basis.shape[1]):
+        column = projector[np.diag(projector).round(2).argmax()]
+        found.append(column / np.linalg.norm(column))
+        projector = projector - np.outer(found[-1], found[-1])
+    return found

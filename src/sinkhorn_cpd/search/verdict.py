@@ -1,0 +1,150 @@
+"""From a pose and its evidence to the verdict, in words."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from ..cloud import Array
+from ..models.motion import generators
+from ..recipes.base import Problem
+from ..solvers.loop import Solution
+from ..transforms import Linear
+from .contest import TIE, Candidate, Contest
+from .covariance import point_covariance, surface_covariance
+from .freedom import Freedom, direction, in_words
+from .outcome import Outcome
+from .probe import Contact
+from .refine import SAME_POINT
+
+_PLAY, _EXCESS = 1.5, 3.0  # surfaces that fit this loosely, and this far beyond their roughness, differ
+_LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
+_UNEVEN = 2.0  # such a turn is weak if it is this many times as uncertain as the firmest
+_ON_TARGET = 2.5  # in the target's spacings
+_UNITS = {
+    1e6: "micrometres and metres",
+    1000.0: "millimetres and metres",
+    304.8: "millimetres and feet",
+    100.0: "centimetres and metres",
+    39.37: "inches and metres",
+    25.4: "millimetres and inches",
+    10.0: "millimetres and centimetres",
+    3.281: "feet and metres",
+    2.54: "centimetres and inches",
+}
+
+
+def conclude(
+    contest: Contest, best: Candidate, solution: Solution, contact: Contact, freedom: Freedom | None
+) -> Outcome:
+    """Judge `solution`, which is the candidate `best` refined, against the contest's other candidates."""
+    problem, pose = contest.problem, solution.pose
+    exact = best.coincidence > 0 or is_copy(contest, contact)
+    tolerance = SAME_POINT * max(contact.noise, 1e-6) if exact else _tolerance(contest, best)
+    close = contact.distances[contact.distances <= tolerance]
+    covariance: Callable[[], Array] | None = None
+    free = freedom is not None and freedom.free.size > 0
+    if len(close) and contest.dimension <= 3 and exact and not free:
+        covariance = partial(point_covariance, problem, contest.probe, pose, contact)
+    elif len(close) and freedom is not None:
+        covariance = cache(partial(surface_covariance, problem, best.pairing, pose, freedom))
+    outcome = partial(
+        Outcome,
+        solution,
+        overlap=len(close) / len(contact.distances),
+        rmse=math.sqrt(close @ close / len(close)) if len(close) else math.nan,
+        tolerance=tolerance,
+        covariance=covariance,
+    )
+    rivals = [c for c in contest.ranked() if c is not best and c.score > best.score - TIE]
+    if cause := _failure(contest, best, freedom, rivals, exact, len(close)):
+        return outcome("failed", (cause, *unit_hint(problem)))
+    reasons, weak = [], _weak_directions(contest, freedom, covariance, exact)
+    if weak:
+        reasons.append(f"the shapes leave the pose open: {'; '.join(weak)}")
+    if free:
+        rivals = []  # they are mostly the same slide
+    if rivals:
+        count = f"{len(rivals)} other poses fit" if len(rivals) > 1 else "another pose fits"
+        reasons.append(f"{count} about as well, as on a symmetric or repetitive shape")
+    return outcome(
+        "ambiguous" if reasons else "good",
+        tuple(reasons),
+        alternatives=tuple(Linear(rival.pose) for rival in rivals),
+        weak_directions=weak,
+    )
+
+
+def is_copy(contest: Contest, contact: Contact) -> bool:
+    """Whether a good part of the source's points are the target's own, but for rounding."""
+    return contact.surprise > 100 and contact.noise < 0.03 * contest.probe.target.spacing
+
+
+def unit_hint(problem: Problem) -> tuple[str, ...]:
+    """Name the pair of units that the clouds' sizes suggest, if there is one."""
+    ratio = problem.target.radius / problem.source.radius
+    gap = abs(math.log(ratio))
+    factor = min(_UNITS, key=lambda factor: abs(math.log(factor) - gap))
+    if problem.kind != "rigid" or abs(math.log(factor) - gap) > 0.15 * math.log(factor):
+        return ()
+    larger, smaller = ("target", "source") if ratio > 1 else ("source", "target")
+    return (
+        f"the {larger} is {math.exp(gap):,.4g} times as large as the {smaller}, so their units may differ "
+        f'by {factor:,.7g} ({_UNITS[factor]}): convert one, or use the model "similarity"',
+    )
+
+
+def _tolerance(contest: Contest, best: Candidate) -> float:
+    """A few spacings; for marks, whose spacing is their extent, a small part of one."""
+    return contest.probe.target.spacing * (_ON_TARGET if best.fit or contest.dimension > 3 else 0.05)
+
+
+def _failure(
+    contest: Contest,
+    best: Candidate,
+    freedom: Freedom | None,
+    rivals: list[Candidate],
+    exact: bool,
+    close: int,
+) -> str | None:
+    if not close:
+        return "no part of the source lies on the target"
+    if exact:
+        return None
+    if freedom is None:
+        return "no more points coincide than would by chance"
+    if best.score < 0:
+        return "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
+    if freedom.play > _PLAY and freedom.excess > _EXCESS:
+        return "the surfaces lie near each other, but their relief does not match"
+    filled = not best.pairing.surfaces and best.pairing.target.spread > 0.75 * contest.dimension
+    if filled and (rivals or best.pairing.flatness(900) < 0.38 or len(contest.candidates) < 4):
+        return "the points fill a volume with no shape to go by, and no more coincide than would by chance"
+    return None
+
+
+def _weak_directions(
+    contest: Contest, freedom: Freedom | None, covariance: Callable[[], Array] | None, exact: bool
+) -> tuple[str, ...]:
+    dimension = contest.dimension
+    if freedom is not None and freedom.free.size:
+        return in_words(freedom.free, freedom.metric, dimension)
+    if dimension != 3 or covariance is None:
+        return ()
+    spreads, axes = np.linalg.eigh(np.cov(contest.probe.sample.points.T))
+    if spreads[1] < 1e-8 * spreads[2]:
+        return ("a turn about the line on which the points lie",)
+    if exact or freedom is None:
+        return ()
+    turns = slice(3, len(generators(3)))
+    # The rough covariance costs nothing, and says whether the true one is worth computing.
+    rough = np.linalg.eigvalsh(np.linalg.pinv(freedom.information, hermitian=True)[turns, turns])
+    if rough[-1] < (0.6 * _LOOSE_TURN) ** 2 or rough[-1] < 0.6 * _UNEVEN**2 * rough[0]:
+        return ()
+    variances, axes = np.linalg.eigh(covariance()[turns, turns])
+    if variances[-1] < _LOOSE_TURN**2 or variances[-1] < _UNEVEN**2 * variances[0]:
+        return ()
+    return (
+        f"a turn about {direction(axes[:, -1])}, by about ±{2 * math.degrees(variances[-1] ** 0.5):.2g}°",
+    )
