@@ -9,6 +9,7 @@ from .seam import Matches, State
 
 # In radii. Below it, float32 distances are mostly rounding.
 SMALLEST_SIGMA = 1e-5
+_TURNS = 3  # after turning back this often at one σ, steps get ever shorter
 _WATCHED = 64  # points whose steps set the relaxation
 
 
@@ -80,6 +81,7 @@ class Annealed:
     stretch: float = 8.0
     tolerance: float = 2e-3
     relaxation: float = field(default=1.0, init=False)
+    _turns: int = field(default=0, init=False)
     _last: tuple[State, Array] | None = field(default=None, init=False)
 
     def cell_size(self, sigma: float) -> float:
@@ -112,8 +114,11 @@ class Annealed:
         along = float(last[1] @ change)
         factor = along / float(change @ change) if along > 0 else 2.0
         # A step at another σ aims at another optimum, so turning back is then no sign of a cycle.
-        least = 0.0 if last[0].sigma == state.sigma else 1.0
-        self.relaxation = min(max(self.relaxation * factor, least), self.stretch)
+        if last[0].sigma != state.sigma:
+            self._turns, self.relaxation = 0, min(max(self.relaxation * factor, 1.0), self.stretch)
+            return
+        self._turns += bool(last[1] @ step < 0)
+        self.relaxation = min(self.relaxation * factor, self.stretch * 0.7 ** max(self._turns - _TURNS, 0))
 
 
 @dataclass

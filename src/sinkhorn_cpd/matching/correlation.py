@@ -57,4 +57,4 @@ class Overlap:
         push, away, _ = backend.moments(moved, moved, priors, state.sigma, reach)
         force = pull[:, None] * (toward - state.moved) - push[:, None] * (away - state.moved)
         stiffness = np.maximum(pull, push)
-        return Matches(priors * stiffness * pull.any(), state.moved + force / stiffness[:, None])
+        return Matches(priors * stiffness * (pull > 0), state.moved + force / stiffness[:, None])

@@ -16,7 +16,7 @@ class FilterReg(Checked):
     """A mixture on the target, whose E-step is one Gaussian filter (Gao and Tedrake 2019).
 
     Attributes:
-        outliers: The prior share w of source points that are outliers, spread over the target's box.
+        outliers: The prior share w of source points that are outliers, spread over its box.
         planes: Measure residuals across the target's surface, which suits dense, clean scans.
         sigma: The first σ, in the target's unit. By default it spans both clouds.
     """
@@ -29,7 +29,7 @@ class FilterReg(Checked):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        matcher = Filtered(self.outliers, box_volume(problem.target.pyramid), planes=self.planes)
+        matcher = Filtered(self.outliers, box_volume(problem.source.pyramid), planes=self.planes)
         schedule = Estimated(self.iterations, finest=finest(problem), relaxation=1.0 if self.planes else 1.7)
         return problem.solve(
             matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)
@@ -53,7 +53,7 @@ class LSGCPD(Checked):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        matcher = Flattened(self.outliers, box_volume(problem.target.pyramid), flattening=self.flattening)
+        matcher = Flattened(self.outliers, box_volume(problem.source.pyramid), flattening=self.flattening)
         schedule = Estimated(self.iterations, finest=finest(problem, planes=True), relaxation=1.5)
         return problem.solve(
             matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)

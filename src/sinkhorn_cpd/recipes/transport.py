@@ -9,7 +9,7 @@ from .annealing import Annealing
 from .base import Problem
 from .options import length, spacing
 
-_REACH = 0.1  # in radii
+_REACH = 1.0  # in spacings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ class RobOT(Annealing):
     reach: float | None = None
 
     def run(self, problem: Problem) -> Solution:
-        reach = length(problem, self.reach, _REACH * problem.target.radius)
+        reach = length(problem, self.reach, _REACH * spacing(problem))
         return self.anneal(problem, Unbalanced(reach), 0.8)
 
 
