@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from .cloud import Array
 from .errors import InputError
 from .geometry.correspondence import Correspondences, correspond
@@ -76,7 +78,10 @@ class Result:
         """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.
 
         With `one_to_one`, no target row is used twice. A mesh's rows are the samples of its surface.
+        After `fit`, each inlier has its own row.
         """
+        if self.inliers is not None:
+            return Correspondences(np.where(self.inliers, np.arange(len(self.inliers)), -1), self.inliers * 1.0)
         source, target = self._points()
         return correspond(self.transform(source), target, self._tolerance, one_to_one)
 

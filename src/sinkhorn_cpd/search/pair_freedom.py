@@ -9,6 +9,7 @@ from ..kernels.fitting import move
 from ..models.motion import generators, normal_equations
 from ..solvers.pairs import Pairs
 from ..transforms import Linear
+from .freedom import direction, in_words
 
 _LOOSE = 0.1  # in radians or radii: a motion with a larger standard deviation is free
 _DOUBT = 2  # equations: so few residuals can be small by luck
@@ -21,8 +22,7 @@ def pair_covariance(pairs: Pairs, pose: Linear, rmse: float) -> Array:
     The weights count as inverse variances up to one factor, which the residuals give. Locked parts are 0.
     """
     information, basis = _information(pairs, pose, pose.translation)
-    rigid = generators(pairs.dimension)
-    parts = np.tensordot(rigid, basis, ([1, 2], [1, 2])) / np.square(rigid).sum(axis=(1, 2))[:, None]
+    parts = _parameters(generators(pairs.dimension), basis)
     spare = _spare(pairs, len(basis))
     variance = rmse**2 * pairs.weights.sum() / spare if spare > 0 else math.nan
     return variance * parts @ np.linalg.pinv(information, hermitian=True) @ parts.T
@@ -33,22 +33,24 @@ def free_motions(pairs: Pairs, pose: Linear, rmse: float) -> tuple[str, ...]:
     some = pairs.only(np.flatnonzero(pairs.weights)).sample(4096) if len(pairs) > 4096 else pairs
     mass, dimension = some.weights.sum(), pairs.dimension
     information, basis = _information(some, pose, pose.apply(some.weights @ some.source / mass))
+    if not len(basis):
+        return ()
     stiffness, axes = np.linalg.eigh(information / mass)
     least = rmse**2 / max(_spare(pairs, len(basis)) - _DOUBT, 1) / _LOOSE**2
-    words = []
-    for value, axis in zip(stiffness, axes.T, strict=True):
-        motion = np.tensordot(axis, basis, 1) if value < max(least, rmse**2 / 2, _UNSEEN) else None
-        if motion is None:
-            break
-        linear, shift = motion[:, :-1], motion[:, -1]
-        if np.linalg.norm(shift) > np.linalg.norm(linear):
-            words += [f"a shift along {_direction(shift)}"] * bool(value < max(least, _UNSEEN))
-        elif pairs.kind == "affine":
-            words.append(f"a stretch along {_direction(np.linalg.svd(linear)[2][0])}")
-        else:
-            turn = (linear - linear.T)[[2, 0, 1], [1, 2, 0]] if dimension == 3 else np.array([0, 0, 1.0])
-            words.append(f"a turn about {_direction(turn)}" if turn.any() else "the scale")
-    return tuple(dict.fromkeys(words))
+    # A turn or a stretch that only the points' own scatter resists is free too.
+    turning = np.square(np.tensordot(axes.T, basis[:, :, :-1], 1)).sum(axis=(1, 2)) > 0.5
+    free = np.tensordot(axes.T[stiffness < np.maximum(max(least, _UNSEEN), turning * rmse**2 / 2)], basis, 1)
+    if not len(free):
+        return ()
+    if pairs.kind == "affine":
+        return (f"a stretch along {direction(np.linalg.svd(np.vstack(free)[:, :-1])[2][0])}",)
+    whole = generators(dimension, pairs.kind == "similarity")
+    return in_words(_parameters(whole, free), np.eye(len(whole)), dimension)
+
+
+def _parameters(whole: Array, motions: Array) -> Array:
+    """Return (K, F): the parts of F motions along each of the K motions of `whole`."""
+    return np.tensordot(whole, motions, ([1, 2], [1, 2])) / np.square(whole).sum(axis=(1, 2))[:, None]
 
 
 def _information(pairs: Pairs, pose: Linear, centre: Array) -> tuple[Array, Array]:
@@ -67,8 +69,3 @@ def _spare(pairs: Pairs, parameters: int) -> int:
     if pairs.precision is not None:
         return round(np.einsum("ijj->", pairs.precision)) - parameters
     return int(np.count_nonzero(pairs.weights)) * pairs.dimension - parameters
-
-
-def _direction(vector: Array) -> str:
-    vector = vector / np.linalg.norm(vector) * np.sign(vector[abs(vector).argmax()])
-    return f"({', '.join(f'{round(value, 2) + 0.0:g}' for value in vector)})"
