@@ -81,7 +81,9 @@ class Result:
         After `fit`, each inlier has its own row.
         """
         if self.inliers is not None:
-            return Correspondences(np.where(self.inliers, np.arange(len(self.inliers)), -1), self.inliers * 1.0)
+            return Correspondences(
+                np.where(self.inliers, np.arange(len(self.inliers)), -1), self.inliers * 1.0
+            )
         source, target = self._points()
         return correspond(self.transform(source), target, self._tolerance, one_to_one)
 

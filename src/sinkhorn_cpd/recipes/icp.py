@@ -109,7 +109,7 @@ class SparseICP(_Nearest):
     """
 
     name = "sparse-icp"
-    stretch, patience, tolerance = ICP.stretch, ICP.patience / 5, ICP.tolerance  # its steps are short
+    stretch, patience, tolerance = ICP.stretch, ICP.patience, ICP.tolerance
 
     power: float = 0.4
 

@@ -23,7 +23,7 @@ def pair_covariance(pairs: Pairs, pose: Linear, rmse: float) -> Array:
     """
     information, basis = _information(pairs, pose, pose.translation)
     parts = _parameters(generators(pairs.dimension), basis)
-    spare = _spare(pairs, len(basis))
+    spare = pairs.equations - len(basis)
     variance = rmse**2 * pairs.weights.sum() / spare if spare > 0 else math.nan
     return variance * parts @ np.linalg.pinv(information, hermitian=True) @ parts.T
 
@@ -36,7 +36,7 @@ def free_motions(pairs: Pairs, pose: Linear, rmse: float) -> tuple[str, ...]:
     if not len(basis):
         return ()
     stiffness, axes = np.linalg.eigh(information / mass)
-    least = rmse**2 / max(_spare(pairs, len(basis)) - _DOUBT, 1) / _LOOSE**2
+    least = rmse**2 / max(pairs.equations - len(basis) - _DOUBT, 1) / _LOOSE**2
     # A turn or a stretch that only the points' own scatter resists is free too.
     turning = np.square(np.tensordot(axes.T, basis[:, :, :-1], 1)).sum(axis=(1, 2)) > 0.5
     free = np.tensordot(axes.T[stiffness < np.maximum(max(least, _UNSEEN), turning * rmse**2 / 2)], basis, 1)
@@ -62,10 +62,3 @@ def _information(pairs: Pairs, pose: Linear, centre: Array) -> tuple[Array, Arra
         basis = basis[pairs.model.locks.free]
     moved = move(pairs.source, pose.matrix)
     return normal_equations(moved, pairs.target, pairs.weights, pairs.precision, centre, basis)[0], basis
-
-
-def _spare(pairs: Pairs, parameters: int) -> int:
-    """Return the number of equations beyond those that the parameters use up."""
-    if pairs.precision is not None:
-        return round(np.einsum("ijj->", pairs.precision)) - parameters
-    return int(np.count_nonzero(pairs.weights)) * pairs.dimension - parameters

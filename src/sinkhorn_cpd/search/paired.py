@@ -12,7 +12,7 @@ from ..losses import LOSSES
 from ..models.motion import NAMES
 from ..recipes.features import Teaser
 from ..recipes.paired import Fit, Paired, Robust
-from ..solvers.chance import SMALLEST_BOUND, settled, support
+from ..solvers.chance import FEW, SMALLEST_BOUND, settled, support
 from ..solvers.loop import Solution
 from ..solvers.pairs import Pairs
 from ..solvers.ransac import ransac
@@ -24,7 +24,6 @@ from .pair_freedom import free_motions, pair_covariance
 _UNRELATED = 0.35  # in radii: a larger root mean square residual is no fit at all
 _WRONG = 0.05  # in radii: a pose that outliers have pulled this far has failed
 _TAIL = 3.2  # in median residuals: Gaussian noise in 3-D gets there once in 40,000 pairs
-_FEW = 50  # among fewer pairs, one outlier spoils every residual and so hides itself
 _RIVAL, _BETTER = 0.7, 1.5  # another pose with these shares of the inliers is as good, and clearly better
 _CHECKED = 1024  # pairs on which a least-squares fit is compared with others
 
@@ -35,7 +34,7 @@ def solve_pairs(pairs: Pairs, method: Paired, bound: float | None, allow_mirror:
     """Fit the pairs and judge the fit."""
     fit = method.fit(pairs, bound)
     doubts = _doubts(pairs, method, fit)
-    mirror = _mirror(pairs, method, fit, bound, doubts)
+    mirror = _mirror(pairs, method, fit, bound, bool(doubts) or allow_mirror)
     if mirror and allow_mirror:
         pairs = pairs.mirrored()
         fit = mirror if isinstance(method, Robust) else method.fit(pairs, bound)
@@ -129,7 +128,7 @@ def _residual_doubts(pairs: Pairs, pose: Linear) -> list[Doubt]:
         return doubts
     some = pairs.sample(_CHECKED)
     median = np.sort(some.squares(pose))[len(some) // 2]
-    if len(pairs) <= pairs.fewest or (len(pairs) > _FEW and squares.max() <= _TAIL**2 * median):
+    if len(pairs) <= pairs.fewest or (len(pairs) > FEW and squares.max() <= _TAIL**2 * median):
         return []
     some = some.distinct()
     robust, found = settled(some, m_estimate(some, pose, SMALLEST_BOUND, LOSSES["cauchy"]).pose)
@@ -143,22 +142,25 @@ def _residual_doubts(pairs: Pairs, pose: Linear) -> list[Doubt]:
     return [("failed" if shift > _WRONG * pairs.radius else "ambiguous", reason, robust)]
 
 
-def _mirror(pairs: Pairs, method: Paired, fit: Fit, bound: float | None, doubts: list[Doubt]) -> Fit | None:
-    """Return the fit of the other handedness, if it is clearly better. Flat sets fit both alike."""
-    if pairs.kind == "affine" or pairs.model.locks or pairs.precision is not None:
+def _mirror(pairs: Pairs, method: Paired, fit: Fit, bound: float | None, wanted: bool) -> Fit | None:
+    """Return the fit of the other handedness, if it is clearly better. Flat sets fit both alike.
+
+    Unless it is `wanted`, a costly search is made only on a sign of one.
+    """
+    if pairs.kind == "affine" or pairs.model.locks or (pairs.precision is not None and not wanted):
         return None
     if not isinstance(method, Robust):
         some = pairs.sample(_CHECKED)
-        pose = some.mirrored().fit()
+        pose = some.mirrored().fit() if pairs.precision is None else method.fit(some.mirrored(), None).pose
         own, other = (some.weights @ some.squares(one) / some.weights.sum() for one in (fit.pose, pose))
-        margin = 1.5 + 20 / max(len(some) * some.dimension - some.freedom, 1)
+        margin = 1.5 + 20 / max(some.equations - some.freedom, 1)
         return Fit(pose) if margin**2 * max(other, SMALLEST_BOUND**2) < own else None
     some, other_side = pairs.evidence, pairs.evidence.mirrored()
     inliers = some.squares(fit.pose) < fit.bound**2
     # A proper pose fits one slab of a mirrored set, and the mirror image of that pose fits it all.
     pose = other_side.reweighted(other_side.fit(inliers), fit.bound, rounds=4).pose
     own = support(some, fit.pose, fit.bound)
-    if not doubts and np.count_nonzero(some.squares(pose) < fit.bound**2) < inliers.sum():
+    if not wanted and np.count_nonzero(some.squares(pose) < fit.bound**2) < inliers.sum():
         return None
     mirror = method.fit(pairs.mirrored(), bound)
     found = support(some, mirror.pose, mirror.bound)

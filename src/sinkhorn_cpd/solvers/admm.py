@@ -1,18 +1,17 @@
 """The ℓp fit of Sparse ICP, by the alternating direction method of multipliers."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..cloud import Array
-from ..kernels.fitting import mean_square_gap
 from ..seam import Matches, Model, State, moved_by
 from ..transforms import Linear
 
 _ROUNDS = 6
 _GROWTH = 1.2  # of the penalty in each round, as in the paper
-_FIRST_THRESHOLD = 2.0  # in usual residuals
+# In reaches. While the reach is wide, few residuals are excused, so the many local minima hold nothing.
+_FIRST_THRESHOLD = 0.7
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,10 @@ class Sparse:
     power: float
 
     def fit(self, state: State, matches: Matches) -> Linear:
+        if matches.memory is None:  # no neighbours, but the loop carrying a step further
+            return self.inner.fit(state, matches)
         pose, moved, goals = state.pose, state.moved, matches.goals
-        threshold = _FIRST_THRESHOLD * math.sqrt(mean_square_gap(goals, moved, matches.weights)) + 1e-150
+        threshold = _FIRST_THRESHOLD * state.sigma
         multipliers = np.zeros_like(goals)  # over the penalty
         for _ in range(_ROUNDS):
             pulled = moved - goals + multipliers

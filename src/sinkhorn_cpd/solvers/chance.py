@@ -12,9 +12,12 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.pairs import square_residuals
+from ..losses import LOSSES
 from ..transforms import Linear
 from .pairs import Pairs
+from .reweighting import m_estimate
 
+FEW = 50  # among so few pairs, one outlier spoils every residual and so hides itself
 SMALLEST_BOUND = 1e-7  # in radii: smaller residuals are rounding
 # Random pairings that measure chance: few, and then many if the call is close.
 _SHUFFLED, _CLOSE_CALL = (2048, 65_536), 25
@@ -87,6 +90,11 @@ def _uniform(draws: int) -> Array:
 def settled(pairs: Pairs, pose: Linear) -> tuple[Linear, Support]:
     """Estimate the noise bound and refit on its inliers, in turn, until the bound stands still."""
     found = support(pairs, pose)
+    inliers = np.flatnonzero(pairs.squares(pose) < found.bound**2)
+    if pairs.fewest < len(inliers) <= FEW:
+        closer = m_estimate(pairs.only(inliers), pose, SMALLEST_BOUND, LOSSES["cauchy"]).pose
+        if (other := support(pairs, closer)).luck < found.luck:
+            pose, found = closer, other
     for _ in range(10):
         pose = pairs.reweighted(pose, found.bound, rounds=2).pose
         last, found = found, support(pairs, pose)

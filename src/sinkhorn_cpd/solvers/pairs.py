@@ -65,6 +65,13 @@ class Pairs:
         return size if self.kind == "affine" else size // 2 + (self.kind == "similarity")
 
     @property
+    def equations(self) -> int:
+        """The number of equations that the pairs with a weight give."""
+        if self.precision is not None:
+            return round(np.einsum("ijj->", self.precision))
+        return int(np.count_nonzero(self.weights)) * self.dimension
+
+    @property
     def fewest(self) -> int:
         """The number of pairs that fix a pose."""
         return self.dimension + (self.kind == "affine")

@@ -5,6 +5,7 @@ quadratic constraints xᵀ A x = 0 and has |x|² = 4, so for any multipliers λ 
 the least eigenvalue of Q + Σ λ A. The dual problem finds the λ that makes this bound greatest.
 """
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
@@ -41,7 +42,10 @@ def solve_dual(pairs: Pairs) -> tuple[list[Linear], Certificate]:
     """Return the best rigid pose in 3-D, followed by any others that are as good, and the certificate."""
     from scipy.spatial.transform import Rotation
 
-    form, shift = _quadratic_form(pairs)
+    flip = np.array(
+        [np.sign(np.linalg.det(pairs.start.linear)), 1, 1]
+    )  # a mirror image is a turn of this one
+    form, shift = _quadratic_form(replace(pairs, source=pairs.source * flip))
     size = np.linalg.eigvalsh(form)[-1] or 1.0
     form = form / size
     values, vectors = np.linalg.eigh(form + np.tensordot(_multipliers(form), _constraints(), 1))
@@ -57,7 +61,7 @@ def solve_dual(pairs: Pairs) -> tuple[list[Linear], Certificate]:
     ]:
         if all(abs(rotation - other).max() > _SAME for other in best):
             best.append(rotation)
-    poses = [Linear.from_parts(rotation, shift @ np.append(rotation, 1)) for rotation in best]
+    poses = [Linear.from_parts(rotation * flip, shift @ np.append(rotation, 1)) for rotation in best]
     cost, gap = float(pairs.weights @ pairs.squares(poses[0])), max(costs.min() - 4 * values[0], 0.0)
     return poses, Certificate(cost, max(float(cost - gap * size), 0.0), bool(gap <= _GAP))
 
