@@ -124,3 +124,20 @@ def test_more_points_claimed_than_stored(ending, claimed, tmp_path):
     path.write_bytes(content)
     with pytest.raises(sc.InputError, match=r"claims|damaged"):
         sc.read(path)
+
+
+def test_a_damaged_table_of_chunks_is_refused(tmp_path):
+    survey(path := tmp_path / "a.laz", 3)
+    content = bytearray(path.read_bytes())
+    [table] = struct.unpack_from("<Q", content, laspy.read(path).header.offset_to_point_data)
+    struct.pack_into("<I", content, table + 4, 2**32 - 1)
+    path.write_bytes(content)
+    with pytest.raises(sc.InputError, match="the table of chunks"):
+        sc.read(path)
+
+
+def test_records_described_in_another_alphabet_survive(tmp_path):
+    survey(path := tmp_path / "a.las")
+    path.write_bytes(path.read_bytes().replace(b"late\0", b"l\xe4te\0").replace(b"own\0", b"\xf6wn\0"))
+    move_file(path, tmp_path / "b.las", TO_LOCAL)
+    assert laspy.read(tmp_path / "b.las").evlrs[0].record_data == b"xyz"

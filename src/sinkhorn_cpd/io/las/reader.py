@@ -5,9 +5,10 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import laspy
+import lazrs
 import numpy as np
 from laspy.point.dims import COMPOSED_FIELDS
 
@@ -18,6 +19,8 @@ from ..columns import blocks, over_blocks
 # Points in a chunk: enough LAZ blocks of 50,000 to keep several cores busy, in some tens of megabytes.
 CHUNK = 500_000
 _BEST_LAZ_RATIO = 1000  # points a byte; identical points reach about 100
+_LARGEST_LAZ_CHUNK = 50_000_000  # points; 50,000 is usual
+_UNCHUNKED = 1  # the compressor of the first LAZ files
 _CRS_OWNER = "LASF_Projection"
 _WKT = 2112
 
@@ -69,7 +72,35 @@ def opened(path: Path) -> Iterator[Any]:
             )
         if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
             raise InputError("byte 131: the header's scales and offsets are not usable numbers")
+        if not all(header.point_format.dimension_names):
+            raise InputError("the header has an extra dimension without a name")
+        if header.are_points_compressed and header.point_count:
+            with _damage("the table of chunks"):
+                _check_chunks(stream, header, size)
         yield reader
+
+
+def _check_chunks(stream: IO[bytes], header: Any, size: int) -> None:
+    """lazrs allocates what the table of a LAZ file claims, and aborts the process if it cannot."""
+    settings = header.vlrs.get("LasZipVlr")[0].record_data
+    if settings[0] == _UNCHUNKED:
+        return
+
+    def number(place: int, length: int) -> int:
+        stream.seek(place)
+        return int.from_bytes(stream.read(length), "little")
+
+    start = header.offset_to_point_data
+    table = number(start, 8)
+    table = number(size - 8, 8) if table == 2**64 - 1 else table  # a writer that could not seek back
+    if table > size - 8 or number(table + 4, 4) * header.point_format.size > size:
+        raise ValueError(f"it does not fit the {size} bytes that the file has")
+    stream.seek(start)
+    table_rows = lazrs.read_chunk_table(stream, lazrs.LazVlr(settings))
+    points, lengths = zip(*table_rows, strict=True)
+    if sum(points) < header.point_count or sum(lengths) > size or max(points) > _LARGEST_LAZ_CHUNK:
+        raise ValueError(f"it does not describe the {header.point_count} points that the header claims")
+    stream.seek(start)
 
 
 def chunks(reader: Any) -> Iterator[tuple[Cloud, float]]:

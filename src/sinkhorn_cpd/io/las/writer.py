@@ -77,6 +77,9 @@ def _header(cloud: Cloud, lost: list[str]) -> tuple[Any, dict[str, Array]]:
         # A COPC index describes where the points were, and their places in the old file.
         for records in (header.vlrs, header.evlrs or []):
             records[:] = [record for record in records if record.user_id != "copc"]
+        for record in header.evlrs or []:  # laspy leaves other text than ASCII as bytes, and cannot write it
+            if isinstance(record.description, bytes):
+                record._description = record.description.decode("ascii", "ignore")
         if header.global_encoding.waveform_data_packets_internal and header.version.minor < 4:
             lost.append("the waveforms")
     else:
