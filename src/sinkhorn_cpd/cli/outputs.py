@@ -93,6 +93,7 @@ class Outputs:
         if self.json:
             matrices = [getattr(one, "matrix", None) for one in (result.transform, *result.alternatives)]
             facts |= words.motion(result.transform, source.points)
+            facts |= {"covariance": result.covariance, "pivot": result.pivot}
             facts |= {} if result.inliers is None else {"outlier_rows": (~result.inliers).nonzero()[0]}
             show_json(
                 facts
