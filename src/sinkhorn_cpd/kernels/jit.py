@@ -5,13 +5,14 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 # Reordered sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
@@ -28,7 +29,23 @@ def kernel(function: Callable[..., Any]) -> Any:
             compiled.enable_caching()
         finally:
             numba.config.CACHE_DIR = usual
+        _load_without_compiler(compiled._cache)
     return compiled
+
+
+def _load_without_compiler(store: Any) -> None:
+    """Before it reads its cache Numba imports its whole compiler, a third of a short command's time.
+
+    These kernels need only its memory allocator. Compiling, when the cache misses, still loads the rest.
+    """
+
+    def load(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return store._load_overload(signature, context)
+
+    if hasattr(store, "_load_overload"):
+        store.load_overload = load
 
 
 def helper(function: Callable[..., Any]) -> Any:

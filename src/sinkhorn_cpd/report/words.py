@@ -43,7 +43,9 @@ def result_lines(result: Result, source: Array) -> dict[str, str]:
     if result.verdict == "good" and result.covariance is not None:
         variances, dimension = np.diag(result.covariance), result.transform.dimension
         shift, turn = np.sqrt([variances[:dimension].sum(), variances[dimension:].sum()])
-        lines["Precision"] = f"± {shift:.2g} at the centre and ± {np.degrees(turn):.2g}° (1 σ, from noise alone)"
+        lines["Precision"] = (
+            f"± {shift:.2g} at the centre and ± {np.degrees(turn):.2g}° (1 σ, from noise alone)"
+        )
     if result.weak_directions:
         lines["Free"] = "\n".join(result.weak_directions)
     if any(result.dropped):
