@@ -56,7 +56,7 @@ def _read_ascii(path: Path) -> Cloud:
                 rows.append(line)
                 numbers.append(number)
             elif keyword == "solid":
-                solids.append((" ".join(words[1:]), len(rows) // 3))
+                solids.append((" ".join(words[1:]).replace("\0", ""), len(rows) // 3))
             elif (
                 keyword not in ("facet", "outer", "endloop", "endfacet", "endsolid", "color") or len(rows) % 3
             ):
