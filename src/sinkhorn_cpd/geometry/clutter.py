@@ -16,7 +16,7 @@ _KEPT_POINTS = 100_000
 
 
 def without_clutter(pyramid: Pyramid) -> Pyramid:
-    """Return the pyramid itself, or its dense part if the rest is a thin haze that fills the space round it."""
+    """Return the pyramid itself, or its dense part if the rest is a thin haze in the space round it."""
     if without_clutter not in pyramid.derived:
         pyramid.derived[without_clutter] = _dense_part(pyramid) if len(pyramid) >= _FEWEST else None
     return pyramid.derived[without_clutter] or pyramid

@@ -50,8 +50,8 @@ def _assign(costs: Array, near: Array, targets: int) -> Array:
     rows, columns = rows[order], columns[order]
     while len(rows):
         wanted = near[rows, columns]
-        firsts = (np.unique(side, return_index=True)[1] for side in (rows, wanted))
-        won = np.intersect1d(*firsts, assume_unique=True)
+        own_first, other_first = (np.unique(side, return_index=True)[1] for side in (rows, wanted))
+        won = np.intersect1d(own_first, other_first, assume_unique=True)
         choice[rows[won]], taken[wanted[won]] = columns[won], True
         left = (choice[rows] < 0) & ~taken[wanted]
         rows, columns = rows[left], columns[left]

@@ -17,10 +17,10 @@ from .probe import Contact, Probe
 from .surfaces import settle, weigh
 
 TIE = 1.0  # scores this close fit about equally well
-DECISIVE = 2.5  # a score and a lead this high end the search
+DECISIVE = 1.5  # a score this high, with no rival near it, ends the search
 _DISTINCT = 2.5  # in coarse cells: poses that move the source less far apart are one
 _KEPT = 6  # of each batch of rough poses
-_NEARBY = 1.5  # what the pose in which the clouds came is worth
+_NEARBY = 1.6  # what the pose in which the clouds came is worth
 _SMALL = 500  # points: too few for their surface alone to decide
 _SCALE_STEP = 1.2  # descriptors and views serve scales up to half a step from their own
 
@@ -33,6 +33,7 @@ class Candidate:
         places: (K, D) where it puts a few source points.
         coincidence: The score of single points falling on each other.
         matches: The most descriptor matches of one level that agree with it.
+        merit: What ranks it among the others.
         nearness: From 0 to 1, how little it moves the source from where it came.
     """
 
@@ -40,13 +41,21 @@ class Candidate:
     pairing: Pairing
     places: Array
     fit: Fit | None
-    coincidence: float
     nearness: float
+    coincidence: float = -math.inf
     matches: int = 0
+    merit: float = 0.0
 
     @property
     def score(self) -> float:
-        return max(self.coincidence, self.fit.score(self.matches) if self.fit else -math.inf)
+        """The evidence that the pose is more than chance."""
+        return max(self.coincidence, *((self.fit.whole, self.fit.shared(self.matches)) if self.fit else (-99,)))
+
+    def rate(self, whole: bool) -> None:
+        """Set the merit. Among poses of a `whole` shape, matches say little: any symmetric pose gets some."""
+        self.merit = self.score
+        if whole and self.fit:
+            self.merit = max(self.coincidence, self.fit.whole + 0.3 * self.fit.shared(self.matches))
 
     def coincide(self, contact: Contact) -> None:
         self.coincidence = max(self.coincidence, coincidence_score(contact.surprise))
@@ -65,6 +74,7 @@ class Contest:
         self._matched: dict[tuple[Pairing, int], Matched] = {}
         self._markers = source.sample[sample_rows(len(source.sample), 32)]
         self.candidates: list[Candidate] = []
+        self._ranked: list[Candidate] | None = None
 
     @property
     def upright(self) -> Array:
@@ -92,7 +102,8 @@ class Contest:
         rough, (source, target) = pairing.views(ROUGH)[0], pairing.views(COARSE)
         poses = settle(rough, target, self._allowed(poses), widths, self.scaled)
         if len(poses) > 1:
-            poses = poses[np.argsort(-promise(weigh(rough, target, poses)), kind="stable")]
+            promises = promise(weigh(rough, target, poses)) + _NEARBY / 2 * self._nearness(poses)
+            poses = poses[np.argsort(-promises, kind="stable")]
             poses = poses[self._distinct(self._places(poses), 1.5 * target.size, _KEPT)]
         self.enter(settle(source, target, poses, (0.8, 0.5, 0.4, 0.4), self.scaled))
 
@@ -107,32 +118,38 @@ class Contest:
             spatial = self.dimension <= 3 and not pairing.marks
             by_points = exact or not spatial or min(len(pairing.source), len(pairing.target)) < _SMALL
             found = fits(pairing, group) if spatial else [None] * len(group)
-            for pose, places, fit in zip(group, self._places(group), found, strict=True):
-                surprise = self.probe.contact(pose).surprise if by_points else 0.0
-                candidate = Candidate(
-                    pose, pairing, places, fit, coincidence_score(surprise), self._nearness(pose)
-                )
+            for pose, places, fit, nearness in zip(group, self._places(group), found, self._nearness(group), strict=True):
+                self.candidates.append(candidate := Candidate(pose, pairing, places, fit, nearness))
                 self._count_matches(candidate)
-                self.candidates.append(candidate)
+                if by_points:
+                    candidate.coincide(self.probe.contact(pose))
 
     def ranked(self) -> list[Candidate]:
-        """Return the distinct candidates, the best first. Among near ties that is the one that moves least."""
-        ranked = sorted(self.candidates, key=lambda c: -c.score - _NEARBY * c.nearness)
-        if self.problem.landmarks is not None:
-            ranked = self._by_landmarks(ranked)
-        if len(ranked) < 2:
-            return ranked
-        places = np.array([candidate.places for candidate in ranked])
-        return [ranked[row] for row in self._distinct(places, self._apart(ranked[0]), 12)]
+        """Return the distinct candidates, the best first. Of near ties, that is the one that moves least."""
+        if self._ranked is None:
+            whole = any(c.fit and c.fit.whole > 0 for c in self.candidates)
+            for candidate in self.candidates:
+                candidate.rate(whole)
+            ranked = sorted(self.candidates, key=lambda c: -c.merit - _NEARBY * c.nearness)
+            if self.problem.landmarks is not None:
+                ranked = self._by_landmarks(ranked)
+            if len(ranked) > 1:
+                places = np.array([candidate.places for candidate in ranked])
+                ranked = [ranked[row] for row in self._distinct(places, self._apart(ranked[0]), 12)]
+            self._ranked = ranked
+        return self._ranked
+
+    @property
+    def best(self) -> Candidate | None:
+        return next(iter(self.ranked()), None)
 
     @property
     def decided(self) -> bool:
         """Whether more candidates are unlikely to change the verdict."""
-        ranked = self.ranked()
-        if not ranked:
+        best = self.best
+        if best is None or best.score < DECISIVE:
             return False
-        best, second = ranked[0], max((c.score for c in ranked[1:]), default=-math.inf)
-        return best.score > DECISIVE and best.score - second > DECISIVE
+        return all(best.merit - other.merit > 2 * TIE for other in self.ranked()[1:])
 
     def _apart(self, best: Candidate) -> float:
         radius = min(self.problem.source.radius * best.pairing.scale, self.problem.target.radius)
@@ -146,6 +163,7 @@ class Contest:
         return [c for c, gap in zip(ranked, gaps, strict=True) if gap <= 2 * min(gaps) + self._apart(c)]
 
     def _count_matches(self, candidate: Candidate) -> None:
+        self._ranked = None
         for (pairing, _), matched in self._matched.items():
             if abs(math.log(pairing.scale / candidate.pairing.scale, _SCALE_STEP)) < 1.5:
                 pose = candidate.pose.copy()
@@ -163,11 +181,11 @@ class Contest:
     def _places(self, poses: Array) -> Array:
         return self._markers @ poses[:, :-1, :-1].transpose(0, 2, 1) + poses[:, None, :-1, -1]
 
-    def _nearness(self, pose: Array) -> float:
-        given = self.problem.given.matrix
-        turn = np.linalg.norm(pose[:-1, :-1] - given[:-1, :-1]) / np.linalg.norm(pose[:-1, 0])
-        shift = np.linalg.norm(pose[:-1, -1] - given[:-1, -1]) / self.problem.target.radius
-        return float(0.7 * max(1 - turn / 2.4, 0) + 0.3 / (1 + 2 * shift))  # no credit beyond a turn of 116°
+    def _nearness(self, poses: Array) -> Array:
+        gaps = poses - self.problem.given.matrix
+        turns = np.linalg.norm(gaps[:, :-1, :-1], axis=(1, 2)) / np.linalg.norm(poses[:, :-1, 0], axis=1)
+        shifts = np.linalg.norm(gaps[:, :-1, -1], axis=1) / self.problem.target.radius
+        return 0.7 * (1 - turns / 2.4).clip(0) + 0.3 / (1 + 2 * shifts)  # no credit beyond a turn of 116°
 
     @staticmethod
     def _distinct(places: Array, apart: float, most: int) -> list[int]:
@@ -175,7 +193,8 @@ class Contest:
         flat = places.reshape(len(places), -1)
         squares = np.einsum("ij,ij->i", flat, flat)
         same = squares + squares[:, None] - 2 * flat @ flat.T < apart**2 * places.shape[1]
-        kept, spent = [], np.zeros(len(places), bool)
+        kept: list[int] = []
+        spent = np.zeros(len(places), bool)
         for row in range(len(places)):
             if not spent[row] and len(kept) < most:
                 kept.append(row)

@@ -23,7 +23,7 @@ def point_covariance(problem: Problem, probe: Probe, pose: Linear, contact: Cont
     weights = probe.sample.weights * (contact.distances <= SAME_POINT * max(contact.noise, _ROUNDING))
     basis, moved = _basis(problem), pose.apply(probe.sample.points)
     hessian, force = normal_equations(moved, contact.partners, weights, None, pose.translation, basis)
-    spare = max(np.count_nonzero(weights) * pose.dimension - len(basis), 1)
+    spare = max(int(np.count_nonzero(weights)) * pose.dimension - len(basis), 1)
     variance = weights @ ((contact.partners - moved) ** 2).sum(axis=1) / spare
     inverse = np.linalg.pinv(hessian, hermitian=True)
     step = inverse @ force
@@ -70,6 +70,7 @@ def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom
 def _pulls(matcher: SurfaceSinkhorn, state: State, previous: Matches, basis: Array, centre: Array) -> Array:
     """Return (M, K): the force of each cell on each parameter."""
     matches = matcher.match(state, previous)
+    assert matches.precision is not None
     forces = np.einsum("i,ijk,ik->ij", matches.weights, matches.precision, matches.goals - state.moved)
     arms = np.column_stack([state.moved - centre, np.ones(len(forces))])
     return (forces[:, :, None] * arms[:, None]).reshape(len(forces), -1) @ basis.reshape(len(basis), -1).T

@@ -14,7 +14,7 @@ from .pairing import COARSE, SHARE, Pairing
 from .surfaces import Evidence, weigh
 
 _CLASH_REACH = 8.0  # in cells
-_WHOLE_MISFIT = 0.3  # unrelated shapes leave more than this; noisy views of one shape about half of it
+_WHOLE_MISFIT = 0.31  # unrelated shapes leave more than this; noisy views of one shape about half of it
 _SURPRISING = 6.0
 
 
@@ -24,15 +24,20 @@ class Fit(NamedTuple):
     Attributes:
         whole: The score for one cloud lying wholly on the other.
         partial: The score for a part in common, before the matches that agree are counted.
+        cover: The greater of the two clouds' shares that touch the other.
+        flaws: The surface that fits badly or passes over the other, as a share of what touches.
         equations: (8, 8) the normal equations, as in `Evidence`.
     """
 
     whole: float
     partial: float
+    cover: float
+    flaws: float
     equations: Array
 
-    def score(self, matches: int) -> float:
-        return max(self.whole, self.partial + 2.2 * math.log(matches + 2))
+    def shared(self, matches: int) -> float:
+        """Return the score for a part in common."""
+        return self.partial + 1.6 * math.log(matches + 2)
 
 
 def fits(pairing: Pairing, poses: Array) -> list[Fit]:
@@ -44,21 +49,19 @@ def fits(pairing: Pairing, poses: Array) -> list[Fit]:
     # The far side of a solid passes over a scan of its near side, so the milder side counts.
     clashing = np.minimum(forth.clashing, back.clashing)
     touching = (forth.touching + back.touching) / 2 + 1
-    misfit = (
-        1.03
-        - np.maximum(forth.touching / own, back.touching / other)
-        + (2 * clashing + (forth.rough + back.rough) / 2 * flatness**2 + 6 * SHARE[pairing.dimension])
-        / touching
-    )
+    cover = np.maximum(forth.touching / own, back.touching / other)
+    flaws = 0.02 + (2 * clashing + (forth.rough + back.rough) / 2 * flatness**2) / touching
+    misfit = flaws + np.hypot(1 - cover, 0.05) + 6 * SHARE[pairing.dimension] / touching
     gain = 1 / SHARE[pairing.dimension]
     partial = (
-        0.4 * np.log(gain * (forth.tight + back.tight) / 2 + 1)
+        np.log(gain * (forth.tight + back.tight) / 2 + 1)
         + 0.7 * np.log(gain * forth.firmness + 1)
-        - 1.7 * np.log(gain * clashing + 3)
-        - 2.7 * math.log(1.1 - flatness)  # a clean surface agrees less often by chance
-        - 15.8
+        - 1.8 * np.log(gain * clashing + 3)
+        - 0.7 * math.log(1.1 - flatness)  # a clean surface agrees less often by chance
+        - 11.8
     )
-    return list(map(Fit, (3 * np.log(_WHOLE_MISFIT / misfit)).tolist(), partial.tolist(), forth.equations))
+    columns = 3 * np.log(_WHOLE_MISFIT / misfit), partial, cover, flaws
+    return list(map(Fit, *(column.tolist() for column in columns), forth.equations))
 
 
 def promise(evidence: Evidence) -> Array:

@@ -1,5 +1,6 @@
 """The motions that two surfaces leave free."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ from ..transforms import Linear
 from .pairing import COARSE, Pairing
 from .surfaces import PARAMETERS
 
-_NOISE = 0.15  # noise tilts normals by a variance of about this share of 1 - flatness
+LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
+UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
+_NOISE = 0.2  # noise tilts normals by a variance of about this share of 1 - flatness
 _BLUR = 0.005  # 1 - flatness of a perfect plane
-_FLOOR = 1e-4  # slopes of under half a degree hold nothing
+_FLOOR = 2e-4  # slopes of under a degree hold nothing
+_FIRM = 3e-3  # and those of over three degrees hold the pose, however rough the surface
 
 
 class Freedom(NamedTuple):
@@ -21,6 +25,7 @@ class Freedom(NamedTuple):
 
     Attributes:
         free: (K, F) those that only slide the surfaces along themselves.
+        loosest: (K,) the least resisted one.
         metric: (K, K) the mean squared distance that a motion moves the source.
         play: In cells, how far the least resisted motion goes before it doubles the residuals.
         excess: The residuals between the surfaces, over their own roughness.
@@ -28,11 +33,24 @@ class Freedom(NamedTuple):
     """
 
     free: Array
+    loosest: Array
     centre: Array
     metric: Array
     play: float
     excess: float
     information: Array
+
+    @property
+    def turns_loosely(self) -> bool:
+        """Whether the rough covariance hints at a turn in 3-D that is far less certain than the others."""
+        if len(self.centre) != 3:
+            return False
+        variances = np.linalg.eigvalsh(np.linalg.pinv(self.information, hermitian=True)[3:6, 3:6])
+        return bool(variances[-1] > max((0.6 * LOOSE_TURN) ** 2, 0.6 * UNEVEN**2 * variances[0]))
+
+    def moved(self, pose: Array, motion: Array) -> Array:
+        """Apply a motion of any size as many short ones, which stay on a curved surface."""
+        return np.linalg.matrix_power(motion_matrix(motion / 4096, self.centre), 4096) @ pose
 
 
 def open_parameters(problem: Problem) -> Array:
@@ -61,40 +79,21 @@ def freedom(problem: Problem, pairing: Pairing, pose: Array, equations: Array) -
     roughness = max(view.roughness for view in (source, target))
     residual = float(np.sqrt(equations[7, 7] / mass)) / target.size
     if not len(rows):
-        return Freedom(np.zeros((len(basis), 0)), centre, metric, 0.0, 0.0, np.zeros_like(metric))
+        return Freedom(np.zeros((len(basis), 0)), np.zeros(len(basis)), centre, metric, 0.0, 0.0, np.zeros_like(metric))
     unit = np.linalg.inv(np.linalg.cholesky(metric[np.ix_(rows, rows)])).T
     shares, axes = np.linalg.eigh(unit.T @ stiffness[np.ix_(rows, rows)] @ unit)
     free = np.zeros((len(basis), len(rows)))
     free[rows] = unit @ axes
     own = max(roughness - _BLUR, 0.0)
     return Freedom(
-        free[:, shares < (_FLOOR + _NOISE * own) * pairing.surfaces],
+        free[:, shares < min(_FLOOR + _NOISE * own, _FIRM + own / 40, 2 * _FIRM) * pairing.surfaces],
+        free[:, 0],
         centre,
         metric,
         residual / np.sqrt(max(shares[0], 1e-12)),
         residual / np.sqrt(own + 1e-4),
         stiffness * mass / max(residual * target.size, 1e-12) ** 2,
     )
-
-
-def without_drift(problem: Problem, pairing: Pairing, pose: Array, found: Freedom) -> Array:
-    """Slide a pose along its free motions toward the landmarks, or else to where the source came."""
-    source, target = pairing.views(COARSE)
-    scaled, marks = problem.kind != "rigid", problem.landmarks
-    basis = np.tensordot(found.free.T, generators(pairing.dimension, scaled), 1)
-    points, goals = (
-        (marks.source, marks.target) if marks else (source.points, problem.given.apply(source.points))
-    )
-    for _ in range(12):
-        moved = Linear(pose).apply(points)
-        hessian, force = normal_equations(moved, goals, np.ones(len(moved)), None, found.centre, basis)
-        step = found.free @ np.linalg.lstsq(hessian, force, rcond=1e-6)[0]
-        # Short screw steps stay on a curved surface.
-        part = np.linalg.matrix_power(motion_matrix(step / 256, found.centre), 256)
-        pose = part @ pose
-        if np.sqrt(step @ found.metric @ step) < 1e-3 * target.size:
-            break
-    return pose
 
 
 def in_words(motions: Array, metric: Array, dimension: int) -> tuple[str, ...]:

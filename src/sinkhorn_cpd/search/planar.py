@@ -1,6 +1,7 @@
 """Solve clouds that are stored in 3-D with a constant z in their plane."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _FILLED = 1.6  # points whose spread is larger cover an area
 
 
 def flattened(problem: Problem, pose: Linear | None = None) -> Problem | None:
-    """Return the problem in 2-D, if both clouds are level and `pose`, by default the given one, keeps that."""
+    """Return the problem in 2-D, if both clouds are level and stay so under `pose` or the given one."""
     given = (pose or problem.given).matrix
     if problem.source.dimension != 3 or not (_level(problem.source) and _level(problem.target)):
         return None
@@ -70,7 +71,7 @@ def _flat(scan: Scan) -> Scan:
     return replace(scan, points=scan.points[:, :2].copy(), centre=scan.centre[:2])
 
 
-def _lift(problem: Problem, pose: Linear) -> Linear:
+def _lift(problem: Problem, pose: Any) -> Linear:
     matrix = np.diag([1, 1, pose.scale if problem.kind != "rigid" else 1.0, 1])
     matrix[_KEPT] = pose.matrix
     return problem.model.allowed(Linear(matrix))

@@ -33,9 +33,10 @@ def fine_levels(pairing: Pairing) -> tuple[Cells, Cells, SurfaceSinkhorn, float]
     return source, target, SurfaceSinkhorn(any(sparse)), _SIGMA * size
 
 
-def on_surfaces(problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25) -> Solution:
+def on_surfaces(problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25, narrowing: float = 1.0) -> Solution:
     """Run Sinkhorn-CPD at a small σ, with the surface-aware cost."""
     source, target, matcher, sigma = fine_levels(pairing)
+    sigma *= narrowing
     schedule = Annealed(sigma, 1.0, iterations, stretch=4.0, tolerance=6e-3)
     return alternate(source, target, matcher, _model(problem), schedule, pose, sigma, problem.backend)
 

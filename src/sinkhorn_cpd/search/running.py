@@ -8,17 +8,17 @@ from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
 from .contest import DECISIVE, TIE, Candidate, Contest
-from .freedom import Freedom, freedom, without_drift
+from .freedom import Freedom, freedom
 from .outcome import Outcome
-from .pairing import COARSE, FINE
+from .pairing import COARSE, FINE, FINEST
 from .planar import flattened, lifted
 from .refine import on_points, on_surfaces
-from .stages import as_given, by_annealing, stages
-from .surfaces import settle
-from .verdict import conclude, is_copy, unit_hint
+from .stages import Stage, as_given, by_annealing, stages
+from .sliding import along_free_motions, by_detail
+from .verdict import SLIDING, conclude, is_copy, unit_hint
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
-_CLEAN = 2.0  # a mirror image cannot improve much on a whole fit with this score
+_CLEAN, _MANY = 0.07, 6.0  # a mirror image cannot improve on so few flaws, or on this much coincidence
 
 
 def search(problem: Problem, effort: int | None = None) -> Outcome:
@@ -74,7 +74,7 @@ def _gather(contest: Contest, effort: int | None) -> None:
 
 def _near_the_start(contest: Contest) -> None:
     """Settle the guess, and let a wider σ pull it only if that does not fit."""
-    steps = [partial(by_annealing, 0.1), partial(by_annealing, 1.0)]
+    steps: list[Stage] = [partial(by_annealing, 0.1), partial(by_annealing, 1.0)]
     for stage in [as_given, *steps] if contest.dimension <= 3 else steps:
         stage(contest)
         if _corroborate(contest, TIE):
@@ -84,7 +84,7 @@ def _near_the_start(contest: Contest) -> None:
 def _corroborate(contest: Contest, enough: float) -> bool:
     """Count descriptor matches until the best candidate scores `enough`, and say whether it does."""
     for count in (COARSE, FINE, None):
-        best = next(iter(contest.ranked()), None)
+        best = contest.best
         if best is None or best.score > enough:
             return best is not None
         if count and best.fit:
@@ -94,44 +94,45 @@ def _corroborate(contest: Contest, enough: float) -> bool:
 
 def _better_mirror(contest: Contest) -> Contest | None:
     """Return a contest of the other handedness, if that fits and this does clearly worse."""
-    best = next(iter(contest.ranked()), None)
-    if best and best.fit and (best.fit.whole > _CLEAN or best.coincidence > 2 * DECISIVE):
+    best = contest.best
+    if best and ((best.fit and best.fit.flaws < _CLEAN and best.fit.cover > 0.8) or best.coincidence > _MANY):
         return None
     mirror = Contest(contest.problem, mirror=True, like=contest)
     doubt = best is None or best.score < DECISIVE
-    _gather(mirror, None if doubt and contest.problem.allow_mirror else 1 + doubt)
-    found = next(iter(mirror.ranked()), None)
-    if found is None or found.score < TIE:
+    _gather(mirror, None if doubt and contest.problem.allow_mirror else 1 + 2 * (doubt and not _large(contest)))
+    found = mirror.best
+    if found is None or found.score < max(best.score if best else 0.0, 0.0) + TIE:
         return None
-    if best and best.fit and found.fit and best.coincidence < 0 > found.coincidence:
-        # Matches vary too much between two good fits to decide between them.
-        better = found.fit.whole > best.fit.whole + TIE or found.fit.partial > best.fit.partial + TIE
-        return mirror if found.score > best.score + TIE and (better or best.score < 0) else None
-    return mirror if best is None or found.score > best.score + TIE else None
+    if best and best.fit and found.fit and found.coincidence < 0 < best.score:
+        # A symmetric shape fits both ways, and scores alone vary too much to decide.
+        if found.fit.flaws > 0.7 * best.fit.flaws and found.fit.cover < 1.25 * best.fit.cover:
+            return None
+    return mirror
+
+
+def _large(contest: Contest) -> bool:
+    """Whether the first round's matches serve the clouds as well as the sweep would."""
+    return contest.best is not None and contest.best.pairing.surfaces and len(contest.probe.source) > FINEST
 
 
 def _finish(contest: Contest) -> Outcome:
-    problem = contest.problem
-    best = next(iter(contest.ranked()), None)
+    problem, best = contest.problem, contest.best
     if best is None:
         return _nothing(problem, Solution(problem.start, [], False))
     problem.report("refining", 0.0)
-    pose, free = Linear(best.pose), _freedom(problem, best)
+    free = _freedom(problem, best)
     if free is None or (best.coincidence > 0 and not free.free.size):
-        solution, contact = on_points(problem, contest.probe, pose, contest.probe.contact(best.pose))
+        solution, contact = on_points(problem, contest.probe, Linear(best.pose), contest.probe.contact(best.pose))
         best.coincide(contact)
         return conclude(contest, best, solution, contact, free)
-    slides = free.free.size > 0 and best.score > 0
-    if slides:
-        slid = without_drift(problem, best.pairing, best.pose, free)
-        slid = settle(*best.pairing.views(COARSE), slid[None], (1.0, 0.4), contest.scaled)[0]
-        pose = problem.model.allowed(Linear(slid))
-    solution = on_surfaces(problem, best.pairing, pose, 25 if best.score > -TIE and not slides else 4)
-    if slides:
-        pose = Linear(without_drift(problem, best.pairing, solution.pose.matrix, free))
-        solution = solution._replace(pose=problem.model.allowed(pose), converged=True)
+    if free.free.size and best.score > SLIDING:
+        solution = along_free_motions(problem, best.pairing, best.pose, free)
+        return conclude(contest, best, solution, contest.probe.contact(solution.pose.matrix), free)
+    solution = on_surfaces(problem, best.pairing, Linear(best.pose), 25 if best.score > -TIE else 4)
+    if best.fit and best.fit.whole > -TIE and free.turns_loosely:
+        solution = by_detail(problem, best.pairing, solution.pose.matrix, free) or solution
     contact = contest.probe.contact(solution.pose.matrix)
-    if not slides and contact.surprise > 30:
+    if contact.surprise > 30:
         exact, touching = on_points(problem, contest.probe, solution.pose, contact)
         if is_copy(contest, touching) or not best.pairing.surfaces:
             solution, contact = exact._replace(sigmas=solution.sigmas + exact.sigmas), touching

@@ -24,45 +24,42 @@ _MOST_POINTS = 300_000  # whose constellations are compared
 _OTHER_SCALES = [1.2**step for step in (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)]  # about the ratio of the radii
 
 
-def stages(contest: Contest) -> Iterator[list[Stage]]:
+def stages(contest: Contest) -> Iterator[tuple[Stage, ...]]:
     """Yield rounds of stages. The search stops after any round that decides it."""
     problem = contest.problem
     ratio = problem.target.radius / problem.source.radius if contest.scaled else 1.0
     pairing = contest.pairing(ratio)
-    points = [partial(by_constellations, ratio)]
-    if len(problem.source.pyramid) * len(problem.target.pyramid) <= _ALL_PAIRS:
-        points = [by_marks]
+    few = len(problem.source.pyramid) * len(problem.target.pyramid) <= _ALL_PAIRS
+    by_points: Stage = by_marks if few else partial(by_constellations, ratio)
     if pairing.marks:
-        yield [as_given, *points]
+        yield as_given, by_points
         return
-    shapes = partial(by_features, pairing, COARSE), partial(by_sweep, pairing)
+    coarse, swept = partial(by_features, pairing, COARSE), partial(by_sweep, pairing)
     if pairing.surfaces:
-        yield [as_given, shapes[0], by_symmetry]
-        yield [shapes[1], by_symmetry]
+        yield as_given, coarse, by_symmetry
     else:
-        yield [as_given, *points]
-        yield [*shapes, by_symmetry]
+        yield as_given, by_points
+        yield (coarse,)
+    yield swept, by_symmetry
+    if contest.best and contest.best.fit and contest.best.fit.whole > 0.5:
+        return  # finer matches would only find the same poses again
     if contest.scaled:
         for scale in (1.0, *(ratio * factor for factor in _OTHER_SCALES)):
-            yield [partial(by_features, contest.pairing(scale), COARSE)]
-        pairing = contest.ranked()[0].pairing
+            yield (partial(by_features, contest.pairing(scale), COARSE),)
+        pairing = contest.best.pairing if contest.best else pairing
     for coarser, count in ((COARSE, FINE), (FINE, FINEST)):
         if pairing.size(count) < 0.9 * pairing.size(coarser):
-            yield [partial(by_features, pairing, count), by_symmetry]
-    if (
-        pairing.surfaces
-        and len(pairing.source) + len(pairing.target) < 2 * FINE
-        and contest.ranked()[0].score < 0
-    ):
-        yield points
+            yield partial(by_features, pairing, count), by_symmetry
+    if pairing.surfaces and max(len(pairing.source), len(pairing.target)) < FINE:
+        yield (by_points,)
 
 
 def as_given(contest: Contest) -> None:
-    """The pose in which the clouds came, and the one that the landmarks suggest."""
+    """The pose in which the clouds came, and the same with their centres or their landmarks together."""
     problem = contest.problem
     if np.linalg.det(problem.given.matrix) * np.linalg.det(contest.upright) < 0:
         return
-    poses = np.array([problem.given.matrix] + [problem.start.matrix] * (problem.landmarks is not None))
+    poses = np.array([problem.given.matrix] + [problem.start.matrix] * (not problem.guessed))
     pairing = contest.pairing(problem.given.scale)
     if not pairing.surfaces or problem.landmarks is not None:
         contest.enter(poses, exact=True)
@@ -95,7 +92,7 @@ def by_sweep(pairing: Pairing, contest: Contest) -> None:
 
 def by_symmetry(contest: Contest) -> None:
     """The best pose turned about the principal axes of either cloud: its likeliest rivals."""
-    best = next(iter(contest.ranked()), None)
+    best = contest.best
     if best is None or best.fit is None or best.fit.whole < -1:
         return
     source, target = best.pairing.views(ROUGH)
@@ -128,13 +125,13 @@ def _scaled(poses: Array, scale: float) -> Array:
 
 
 def _own_turns(points: Array, weights: Array) -> list[Array]:
-    """Return half turns about the principal axes, and a quarter turn where two spreads are alike."""
+    """Return half turns about the principal axes, and smaller ones where two spreads are alike."""
     centre = weights @ points / weights.sum()
     spreads, axes = np.linalg.eigh((points - centre).T * weights @ (points - centre))
     dimension = len(centre)
     turns = []
     for k in range(3 if dimension == 3 else 1):
         axis, (low, high) = (axes[:, k], np.delete(spreads, k)) if dimension == 3 else (np.ones(1), spreads)
-        for angle in (math.pi, math.pi / 2)[: 1 + (low > 0.8 * high)]:
+        for angle in np.linspace(0, 2 * math.pi, 12 if low > 0.6 * high else 2, endpoint=False)[1:]:
             turns.append(motion_matrix(np.concatenate([np.zeros(dimension), angle * axis]), centre))
     return turns

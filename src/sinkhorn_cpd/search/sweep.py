@@ -25,15 +25,15 @@ _APART = 16.0  # in radii: the copies lie side by side, out of each other's reac
 def sweep(
     source: Pyramid, target: Pyramid, start: Array, backend: Backend = CPU, scaled: bool = False
 ) -> Array:
-    """Return the best few poses (P, D + 1, D + 1) of a whole shape on another, the likeliest first.
+    """Return the best few poses (P, D + 1, D + 1) of a whole shape on another, from evenly spread starts.
 
-    They have the scale and handedness of the matrix `start`, whose rotation is among those tried. If
-    `scaled`, the scale is the ratio of the shapes' radii.
+    They have the scale and handedness of the matrix `start`. The first began at its rotation, and the others
+    follow with the likeliest first. If `scaled`, the scale is the ratio of the shapes' radii.
     """
     (points, weights, centre, radius), (others, other_weights, middle, reach) = _gist(source), _gist(target)
     dimension = len(centre)
     linear = start[:-1, :-1]
-    scale = np.linalg.norm(linear[:, 0])
+    scale = math.hypot(*linear[:, 0])
     if scaled:
         linear, scale = linear * (reach / radius / scale), reach / radius
     unit = max(scale * radius, reach)
@@ -42,6 +42,7 @@ def sweep(
     poses[:, :-1, :-1] = _turns(dimension)
     for sigma, steps, share in _TIMETABLE:
         poses, masses = _anneal(points, weights, others, other_weights, poses, sigma, steps, backend)
+        masses[0] = np.inf
         poses = poses[np.argsort(-masses, kind="stable")[: max(int(share * len(poses)), 6)]]
     poses[:, :-1, :-1] = poses[:, :-1, :-1] @ linear
     poses[:, :-1, -1] = unit * poses[:, :-1, -1] + middle - poses[:, :-1, :-1] @ centre
@@ -97,7 +98,7 @@ def _turns(dimension: int) -> Array:
     count = _TURNS[dimension]
     if dimension == 2:
         angles = 2 * np.pi * np.arange(count) / count
-        return np.moveaxis([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]], 2, 0)
+        return np.array([[[math.cos(a), -math.sin(a)], [math.sin(a), math.cos(a)]] for a in angles])
     s = np.arange(count) + 0.5
     a = np.sqrt(s / count) * np.exp(2j * np.pi * s / math.sqrt(2))
     b = np.sqrt(1 - s / count) * np.exp(2j * np.pi * s / 1.533751168755204)

@@ -13,14 +13,13 @@ from ..solvers.loop import Solution
 from ..transforms import Linear
 from .contest import TIE, Candidate, Contest
 from .covariance import point_covariance, surface_covariance
-from .freedom import Freedom, direction, in_words
+from .freedom import LOOSE_TURN, UNEVEN, Freedom, direction, in_words
 from .outcome import Outcome
 from .probe import Contact
 from .refine import SAME_POINT
 
 _PLAY, _EXCESS = 1.5, 3.0  # surfaces that fit this loosely, and this far beyond their roughness, differ
-_LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
-_UNEVEN = 2.0  # such a turn is weak if it is this many times as uncertain as the firmest
+SLIDING = -2.5  # the score that shapes with free motions need: they cannot show firmness
 _ON_TARGET = 2.5  # in the target's spacings
 _UNITS = {
     1e6: "micrometres and metres",
@@ -57,7 +56,7 @@ def conclude(
         tolerance=tolerance,
         covariance=covariance,
     )
-    rivals = [c for c in contest.ranked() if c is not best and c.score > best.score - TIE]
+    rivals = [c for c in contest.ranked() if c is not best and c.merit > best.merit - TIE]
     if cause := _failure(contest, best, freedom, rivals, exact, len(close)):
         return outcome("failed", (cause, *unit_hint(problem)))
     reasons, weak = [], _weak_directions(contest, freedom, covariance, exact)
@@ -114,7 +113,7 @@ def _failure(
         return None
     if freedom is None:
         return "no more points coincide than would by chance"
-    if best.score < 0:
+    if best.score < (SLIDING if freedom.free.size and freedom.excess < _EXCESS else 0):
         return "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
     if freedom.play > _PLAY and freedom.excess > _EXCESS:
         return "the surfaces lie near each other, but their relief does not match"
@@ -135,15 +134,10 @@ def _weak_directions(
     spreads, axes = np.linalg.eigh(np.cov(contest.probe.sample.points.T))
     if spreads[1] < 1e-8 * spreads[2]:
         return ("a turn about the line on which the points lie",)
-    if exact or freedom is None:
+    if exact or freedom is None or not freedom.turns_loosely:
         return ()
-    turns = slice(3, len(generators(3)))
-    # The rough covariance costs nothing, and says whether the true one is worth computing.
-    rough = np.linalg.eigvalsh(np.linalg.pinv(freedom.information, hermitian=True)[turns, turns])
-    if rough[-1] < (0.6 * _LOOSE_TURN) ** 2 or rough[-1] < 0.6 * _UNEVEN**2 * rough[0]:
-        return ()
-    variances, axes = np.linalg.eigh(covariance()[turns, turns])
-    if variances[-1] < _LOOSE_TURN**2 or variances[-1] < _UNEVEN**2 * variances[0]:
+    variances, axes = np.linalg.eigh(covariance()[3:, 3:])
+    if variances[-1] < max(LOOSE_TURN**2, UNEVEN**2 * variances[0]):
         return ()
     return (
         f"a turn about {direction(axes[:, -1])}, by about ±{2 * math.degrees(variances[-1] ** 0.5):.2g}°",
