@@ -49,7 +49,9 @@ class Candidate:
     @property
     def score(self) -> float:
         """The evidence that the pose is more than chance."""
-        return max(self.coincidence, *((self.fit.whole, self.fit.shared(self.matches)) if self.fit else (-99,)))
+        return max(
+            self.coincidence, *((self.fit.whole, self.fit.shared(self.matches)) if self.fit else (-99,))
+        )
 
     def rate(self, whole: bool) -> None:
         """Set the merit. Among poses of a `whole` shape, matches say little: any symmetric pose gets some."""
@@ -118,7 +120,9 @@ class Contest:
             spatial = self.dimension <= 3 and not pairing.marks
             by_points = exact or not spatial or min(len(pairing.source), len(pairing.target)) < _SMALL
             found = fits(pairing, group) if spatial else [None] * len(group)
-            for pose, places, fit, nearness in zip(group, self._places(group), found, self._nearness(group), strict=True):
+            for pose, places, fit, nearness in zip(
+                group, self._places(group), found, self._nearness(group), strict=True
+            ):
                 self.candidates.append(candidate := Candidate(pose, pairing, places, fit, nearness))
                 self._count_matches(candidate)
                 if by_points:

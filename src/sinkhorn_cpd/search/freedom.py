@@ -79,7 +79,9 @@ def freedom(problem: Problem, pairing: Pairing, pose: Array, equations: Array) -
     roughness = max(view.roughness for view in (source, target))
     residual = float(np.sqrt(equations[7, 7] / mass)) / target.size
     if not len(rows):
-        return Freedom(np.zeros((len(basis), 0)), np.zeros(len(basis)), centre, metric, 0.0, 0.0, np.zeros_like(metric))
+        return Freedom(
+            np.zeros((len(basis), 0)), np.zeros(len(basis)), centre, metric, 0.0, 0.0, np.zeros_like(metric)
+        )
     unit = np.linalg.inv(np.linalg.cholesky(metric[np.ix_(rows, rows)])).T
     shares, axes = np.linalg.eigh(unit.T @ stiffness[np.ix_(rows, rows)] @ unit)
     free = np.zeros((len(basis), len(rows)))

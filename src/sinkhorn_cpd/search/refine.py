@@ -33,7 +33,9 @@ def fine_levels(pairing: Pairing) -> tuple[Cells, Cells, SurfaceSinkhorn, float]
     return source, target, SurfaceSinkhorn(any(sparse)), _SIGMA * size
 
 
-def on_surfaces(problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25, narrowing: float = 1.0) -> Solution:
+def on_surfaces(
+    problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25, narrowing: float = 1.0
+) -> Solution:
     """Run Sinkhorn-CPD at a small σ, with the surface-aware cost."""
     source, target, matcher, sigma = fine_levels(pairing)
     sigma *= narrowing

@@ -13,8 +13,8 @@ from .outcome import Outcome
 from .pairing import COARSE, FINE, FINEST
 from .planar import flattened, lifted
 from .refine import on_points, on_surfaces
-from .stages import Stage, as_given, by_annealing, stages
 from .sliding import along_free_motions, by_detail
+from .stages import Stage, as_given, by_annealing, stages
 from .verdict import SLIDING, conclude, is_copy, unit_hint
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
@@ -99,15 +99,17 @@ def _better_mirror(contest: Contest) -> Contest | None:
         return None
     mirror = Contest(contest.problem, mirror=True, like=contest)
     doubt = best is None or best.score < DECISIVE
-    _gather(mirror, None if doubt and contest.problem.allow_mirror else 1 + 2 * (doubt and not _large(contest)))
+    _gather(
+        mirror, None if doubt and contest.problem.allow_mirror else 1 + 2 * (doubt and not _large(contest))
+    )
     found = mirror.best
     if found is None or found.score < max(best.score if best else 0.0, 0.0) + TIE:
         return None
-    if best and best.fit and found.fit and found.coincidence < 0 < best.score:
-        # A symmetric shape fits both ways, and scores alone vary too much to decide.
-        if found.fit.flaws > 0.7 * best.fit.flaws and found.fit.cover < 1.25 * best.fit.cover:
-            return None
-    return mirror
+    if not (best and best.fit and found.fit and found.coincidence < 0 < best.score):
+        return mirror
+    # A symmetric shape fits both ways, and scores alone vary too much to decide.
+    clearly = found.fit.flaws <= 0.7 * best.fit.flaws or found.fit.cover >= 1.25 * best.fit.cover
+    return mirror if clearly else None
 
 
 def _large(contest: Contest) -> bool:
@@ -122,7 +124,9 @@ def _finish(contest: Contest) -> Outcome:
     problem.report("refining", 0.0)
     free = _freedom(problem, best)
     if free is None or (best.coincidence > 0 and not free.free.size):
-        solution, contact = on_points(problem, contest.probe, Linear(best.pose), contest.probe.contact(best.pose))
+        solution, contact = on_points(
+            problem, contest.probe, Linear(best.pose), contest.probe.contact(best.pose)
+        )
         best.coincide(contact)
         return conclude(contest, best, solution, contact, free)
     if free.free.size and best.score > SLIDING:

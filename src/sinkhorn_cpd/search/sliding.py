@@ -26,7 +26,9 @@ _LOSS = 0.5  # a slide may lose this share of the overlap
 def along_free_motions(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom) -> Solution:
     """Refine a pose without letting it drift: where nothing decides, the source stays where it came."""
     views = pairing.views(COARSE)
-    slid = settle(*views, _slid(problem, pairing, pose, freedom)[None], (1.0, 0.4), problem.kind != "rigid")[0]
+    slid = settle(*views, _slid(problem, pairing, pose, freedom)[None], (1.0, 0.4), problem.kind != "rigid")[
+        0
+    ]
     before, after = weigh(*views, np.array([pose, slid])).tight
     if after < _LOSS * before and not problem.landmarks and not _near(problem, pairing, slid):
         return on_surfaces(problem, pairing, Linear(pose), 4)
@@ -49,7 +51,9 @@ def _slid(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom) -> 
     source, target = pairing.views(COARSE)
     basis = np.tensordot(freedom.free.T, generators(pairing.dimension, problem.kind != "rigid"), 1)
     marks = problem.landmarks
-    points, goals = (marks.source, marks.target) if marks else (source.points, problem.given.apply(source.points))
+    points, goals = (
+        (marks.source, marks.target) if marks else (source.points, problem.given.apply(source.points))
+    )
     for _ in range(20):
         moved = move(points, pose)
         hessian, force = normal_equations(moved, goals, np.ones(len(moved)), None, freedom.centre, basis)
@@ -67,7 +71,12 @@ def by_detail(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom)
     """
     motion = freedom.loosest  # it moves the source by 1
     arc = 2 * math.pi / (np.linalg.norm(motion[3:6]) + 1e-12)
-    if pairing.dimension != 3 or problem.guessed or problem.landmarks or arc > 4 * math.pi * problem.target.radius:
+    if (
+        pairing.dimension != 3
+        or problem.guessed
+        or problem.landmarks
+        or arc > 4 * math.pi * problem.target.radius
+    ):
         return None
     source, target, _, sigma = fine_levels(pairing)
     sigma, backend = _NARROWING * sigma, problem.backend

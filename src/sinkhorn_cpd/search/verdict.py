@@ -7,7 +7,6 @@ from functools import cache, partial
 import numpy as np
 
 from ..cloud import Array
-from ..models.motion import generators
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
