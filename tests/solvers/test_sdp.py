@@ -46,7 +46,7 @@ def test_random_problems_are_certified(counts, noise):
 
 
 def test_no_local_search_does_better():
-    source, target, features, _ = problem(0, 0, 0, 9, 0.05)
+    source, target, features, _ = problem(0, 0, 0, 8, 0.05)
     proof = sc.fit(source, target, "sdp", **features).certificate
 
     def misfit(pose):

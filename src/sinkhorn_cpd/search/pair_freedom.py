@@ -43,7 +43,7 @@ def free_motions(pairs: Pairs, pose: Linear, rmse: float) -> tuple[str, ...]:
     if not len(free):
         return ()
     if pairs.kind == "affine":
-        return (f"a stretch along {direction(np.linalg.svd(np.vstack(free)[:, :-1])[2][0])}",)
+        return (f"a stretch along {direction(np.linalg.svd(free.reshape(-1, dimension + 1)[:, :-1])[2][0])}",)
     whole = generators(dimension, pairs.kind == "similarity")
     return in_words(_parameters(whole, free), np.eye(len(whole)), dimension)
 

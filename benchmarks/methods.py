@@ -1,0 +1,222 @@
+"""Each method beside the independent implementations of it, as Markdown tables.
+
+Our times are those of the whole call, with its checks and its verdict, on default settings. The peers get
+the lengths that suit each set. `--only baselines` prints the table of docs/methods.md instead.
+"""
+
+import argparse
+import csv
+import json
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import method_peers as peers
+import numpy as np
+
+import sinkhorn_cpd as sc
+from sinkhorn_cpd.bench.baselines import BASELINES
+from sinkhorn_cpd.bench.bunny import bunny_cases
+from sinkhorn_cpd.bench.cases import Trial, direction, random_motion
+from sinkhorn_cpd.bench.modelnet import modelnet_cases
+from sinkhorn_cpd.bench.shapes import made_up_shape
+from sinkhorn_cpd.bench.tables import figure
+from sinkhorn_cpd.metrics import rotation_error
+from sinkhorn_cpd.recipes import METHODS
+
+SOFT = ("sinkhorn-cpd", "cpd", "bcpd", "tps-rpm", "lsg-cpd", "filterreg", "rpot", "robot", "em-icp", "rpm", "kc", "gmm")
+PEERS: dict[str, dict[str, Callable[..., Any]]] = {
+    **{
+        name: {"small_gicp": partial(peers.small_gicp_icp, name), "Open3D": partial(peers.open3d_icp, name)}
+        for name in ("icp", "icp-plane", "gicp")
+    },
+    "filterreg": {"probreg": peers.probreg_filterreg},
+    "gmm": {"probreg": peers.probreg_gmm},
+    "fgr": {"Open3D": partial(peers.open3d_features, "fgr")},
+    "ransac": {"Open3D": partial(peers.open3d_features, "ransac")},
+}
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(cell if isinstance(cell, str) else figure(cell) for cell in row)} |", flush=True)
+
+
+def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True) -> tuple[float, str, float]:
+    """Return the median rotation error, the count within 5°, and the median milliseconds."""
+    if warm:
+        call(trials[0].source, trials[0].target)
+    errors, times = [], []
+    for trial in trials:
+        started = time.perf_counter()
+        found = call(trial.source, trial.target)
+        times.append(1000 * (time.perf_counter() - started))
+        errors.append(rotation_error(found, trial.truth))
+    return float(np.median(errors)), f"{sum(e < 5 for e in errors)}/{len(trials)}", float(np.median(times))
+
+
+def beside(name: str, ours: Callable[..., Any], others: dict[str, Any], trials: Sequence[Trial], warm: bool = True) -> Iterable[list[Any]]:
+    own = measure(ours, trials)
+    for peer, call in others.items():
+        other = measure(call, trials, warm)
+        yield [name, *own, peer, *other, other[2] / own[2]]
+
+
+BESIDE = ["Method", "RE °", "< 5°", "ms", "Peer", "RE °", "< 5°", "ms", "Times as fast"]
+
+
+def range_scans(data: Path) -> list[Trial]:
+    """Well-overlapping pairs, 10° and 3 mm from the truth."""
+    rng, trials = np.random.default_rng(0), []
+    for folder in (data / "stanford-bunny", data / "stanford-dragon-stand"):
+        for pair in [pair for pair in json.loads((folder / "pairs.json").read_text()) if pair["overlap"] > 0.6][-4:]:
+            source, target = (sc.read(folder / pair[side]).points for side in ("source", "target"))
+            source, motion = sc.Linear(np.array(pair["matrix"]))(source), random_motion(rng, 0.003, 10)
+            centre = sc.Linear.from_parts(np.eye(3), source.mean(axis=0))
+            truth = centre @ motion @ centre.inverse()
+            trials.append(Trial(truth.inverse()(source), target, truth.matrix))
+    return trials
+
+
+def paper_trials(data: Path, count: int) -> list[Trial]:
+    cases = bunny_cases(data / "paper-bunny", axes=["noise"], trials=count)
+    return [case.load() for case in cases if case.labels["level"] == 0.02]
+
+
+def clouds(data: Path) -> None:
+    sets = {
+        "The paper's bunny, 3,000 points": (paper_trials(data, 20), 0.05, None),
+        "CAD shapes, 2,048 points": ([case.load() for case in modelnet_cases(data / "cad-shapes")[1::2]], 0.05, None),
+        "Range scans, about 40,000 points, from a guess": (range_scans(data), 0.003, np.eye(4)),
+    }
+    for title, (trials, voxel, guess) in sets.items():
+        rows: list[list[Any]] = []
+        for name, method in METHODS.items():
+            if "rigid" not in method.models or method.dimensions == (2,):
+                continue
+            ours = partial(sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess)
+            others = {peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()}
+            slow = name == "gmm" or (name == "filterreg" and guess is not None)
+            rows += list(beside(name, ours, others, trials[:2] if slow else trials, not slow)) or [[name, *measure(ours, trials), *[""] * 5]]
+        table(title, BESIDE, rows)
+
+
+def dense(data: Path) -> None:
+    """The peers that hold the whole matrix take seconds, and so get one pair."""
+    trials = paper_trials(data, 1)
+    cpd = partial(sc.register, method="cpd")
+    rows = list(beside("cpd", cpd, {"probreg": peers.probreg_cpd, "pycpd": peers.pycpd_cpd}, trials, False))
+    fewer = [Trial(trial.source[::3], trial.target[::3], trial.truth) for trial in trials]
+    for options in BASELINES:
+        if (name := options["method"].name) in ("rpot", "robot"):
+            rows += beside(f"{name}, 1,000 points", partial(sc.register, **options), {"POT": partial(peers.pot, name)}, fewer, False)
+    table("Dense peers, on one pair of the paper's bunny", BESIDE, rows)
+    if "bcpd" not in METHODS:
+        return
+    source, truth = (sc.read(next((data / "nonrigid").glob(f"face_{side}.*"))).points[::24] for side in ("source", "target"))
+    target, radius = np.random.default_rng(0).permutation(truth), np.sqrt(truth.var(axis=0).sum())
+    calls = {name: partial(warped, name) for name in ("cpd", "bcpd", "tps-rpm")}
+    rows = []
+    for name, call in (calls | {"cpd by pycpd": peers.pycpd_warp, "bcpd by probreg": peers.probreg_bcpd}).items():
+        if name in calls:
+            call(source, target)
+        started = time.perf_counter()
+        error = np.linalg.norm(call(source, target) - truth, axis=1).mean() / radius
+        rows.append([name, 100 * error, 1000 * (time.perf_counter() - started)])
+    table(f"A warp of a face, {len(source):,} points", ["Method", "Mean error, % of the radius", "ms"], rows)
+
+
+def warped(name: str, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    return sc.register(source, target, method=name, model="tps" if name == "tps-rpm" else "nonrigid").transform(source)
+
+
+def paired_trials(count: int, outliers: float, trials: int) -> list[Trial]:
+    """Points in the unit cube with noise of 0.01, and false targets in a ball of radius 5."""
+    rng, made = np.random.default_rng(0), []
+    for _ in range(trials):
+        source, truth = rng.random((count, 3)), random_motion(rng, 1)
+        target, false = truth(source) + rng.normal(0, 0.01, source.shape), round(outliers * count)
+        target[rng.permutation(count)[:false]] = 5 * direction(rng, false) * np.cbrt(rng.random((false, 1)))
+        made.append(Trial(source, target, truth.matrix))
+    return made
+
+
+def paired(_: Path) -> None:
+    rows = []
+    for count, trials in ((1000, 20), (1_000_000, 3)):
+        rows += beside(f"least-squares, {count:,}", sc.fit, {"Open3D": peers.open3d_fit}, paired_trials(count, 0, trials))
+    ransac = partial(sc.fit, method="ransac", noise_bound=0.05)
+    for share in (0.5, 0.95):
+        rows += beside(f"ransac, {share:.0%} false", ransac, {"Open3D": peers.open3d_ransac}, paired_trials(1000, share, 20))
+    table("Paired rows", BESIDE, rows)
+    rows = []
+    for name, share in (("teaser", 0.99), ("ransac", 0.95), ("gnc", 0.8), ("irls", 0.4)):
+        trials, call = paired_trials(1000, share, 100), partial(sc.fit, method=name)
+        rows.append([name, f"{share:.0%}", *measure(partial(call, noise_bound=0.05), trials), *measure(call, trials)])
+    table("1,000 pairs, with the noise bound given and estimated", ["Method", "False", *BESIDE[1:4] * 2], rows)
+
+
+def memory(_: Path) -> None:
+    """Each method gets a process of its own, whose peak includes Python and the libraries."""
+    rows = []
+    for name in filter(METHODS.__contains__, SOFT):
+        done = subprocess.run([sys.executable, __file__, "--large", name], capture_output=True, text=True, check=True)
+        rows.append([name, *json.loads(done.stdout)])
+    table("100,000 points", ["Method", "Error, % of the radius", "ms", "Peak MB"], rows)
+
+
+def large(name: str) -> None:
+    source, truth = made_up_shape(100_000), random_motion(np.random.default_rng(0), 0.1, 10)
+    target, call = truth(made_up_shape(100_000, seed=1)), partial(sc.register, method=name, model=METHODS[name].models[0])
+    call(source[:500], target[:500])
+    started = time.perf_counter()
+    result = call(source, target)
+    milliseconds = 1000 * (time.perf_counter() - started)
+    # Linux counts the parent's memory in `ru_maxrss`, but not in its own high-water mark.
+    status = Path("/proc/self/status")
+    peak = int(status.read_text().split("VmHWM:")[1].split()[0]) if status.exists() else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(json.dumps([100 * sc.metrics.rmse(source, result, truth) / source.std(axis=0).dot(source.std(axis=0)) ** 0.5, milliseconds, peak / 1024]))
+
+
+def baselines(data: Path) -> None:
+    published, cells = defaultdict(list), defaultdict(list)
+    with (data / "paper-bunny" / "published.csv").open() as stream:
+        for row in csv.DictReader(stream):
+            published[row["method"].lower().rstrip("+"), row["axis"], float(row["level"])].append(float(row["rre"]))
+    for case in bunny_cases(data / "paper-bunny"):
+        cells[case.labels["axis"], case.labels["level"]].append(case.load())
+
+    def cell(options: dict[str, Any], key: tuple[str, float]) -> str:
+        ours = measure(partial(sc.register, **options), cells[key], False)[0]
+        theirs = float(np.median(published[options["method"].name, *key]))
+        text = " / ".join(f"{error:.{1 if error >= 10 else 2}f}" for error in (ours, theirs))
+        return f"**{text}**" if ours > 1.1 * theirs else text
+
+    rows = ([f"{key[0]} {key[1]:g}", *(cell(options, key) for options in BASELINES)] for key in cells)
+    table("Median rotation error in degrees: ours / published", ["", *(o["method"].name for o in BASELINES)], rows)
+
+
+PARTS = {part.__name__: part for part in (clouds, dense, paired, memory, baselines)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of research data sets")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS)[:-1])
+    parser.add_argument("--large", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if arguments.large:
+        large(arguments.large)
+    elif arguments.data is None:
+        parser.error("--data is needed")
+    else:
+        for part in arguments.only:
+            PARTS[part](arguments.data)
