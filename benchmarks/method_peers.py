@@ -49,7 +49,9 @@ def open3d_icp(name: str, source: Points, target: Points, voxel: float, guess: P
     elif name == "gicp":
         call, estimation = O3D.registration_generalized_icp, O3D.TransformationEstimationForGeneralizedICP()
     criteria = O3D.ICPConvergenceCriteria(max_iteration=ITERATIONS)
-    return call(moving, fixed, 1.5 * voxel, _start(source, target, guess), estimation, criteria).transformation
+    return call(
+        moving, fixed, 1.5 * voxel, _start(source, target, guess), estimation, criteria
+    ).transformation
 
 
 def open3d_features(name: str, source: Points, target: Points, voxel: float, guess: None) -> Points:
@@ -63,13 +65,18 @@ def open3d_features(name: str, source: Points, target: Points, voxel: float, gue
         option = O3D.FastGlobalRegistrationOption(maximum_correspondence_distance=voxel / 2)
         found = O3D.registration_fgr_based_on_feature_matching(*described, option)
     else:
-        found = O3D.registration_ransac_based_on_feature_matching(*described, True, 1.5 * voxel, **_sampling(1.5 * voxel))
+        found = O3D.registration_ransac_based_on_feature_matching(
+            *described, True, 1.5 * voxel, **_sampling(1.5 * voxel)
+        )
     planes = O3D.TransformationEstimationPointToPlane()
     return O3D.registration_icp(*clouds, voxel, found.transformation, planes).transformation
 
 
 def _sampling(bound: float) -> dict[str, Any]:
-    checkers = [O3D.CorrespondenceCheckerBasedOnEdgeLength(0.9), O3D.CorrespondenceCheckerBasedOnDistance(bound)]
+    checkers = [
+        O3D.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+        O3D.CorrespondenceCheckerBasedOnDistance(bound),
+    ]
     return {"checkers": checkers, "criteria": O3D.RANSACConvergenceCriteria(100_000, 0.999)}
 
 
@@ -83,7 +90,9 @@ def open3d_fit(source: Points, target: Points) -> Points:
 
 
 def open3d_ransac(source: Points, target: Points) -> Points:
-    return O3D.registration_ransac_based_on_correspondence(*_paired(source, target), 0.05, **_sampling(0.05)).transformation
+    return O3D.registration_ransac_based_on_correspondence(
+        *_paired(source, target), 0.05, **_sampling(0.05)
+    ).transformation
 
 
 def probreg_filterreg(source: Points, target: Points, voxel: float, guess: Points | None) -> Points:
@@ -92,7 +101,10 @@ def probreg_filterreg(source: Points, target: Points, voxel: float, guess: Point
 
 
 def probreg_gmm(source: Points, target: Points, voxel: float, guess: Points | None) -> Linear:
-    clouds = (np.asarray(_cloud(points * (0.05 / voxel)).voxel_down_sample(0.05).points) for points in (source, target))
+    clouds = (
+        np.asarray(_cloud(points * (0.05 / voxel)).voxel_down_sample(0.05).points)
+        for points in (source, target)
+    )
     found = l2dist_regs.registration_gmmreg(*clouds, n_gmm_components=200)
     return Linear.from_parts(found.rot, found.t)
 
@@ -103,7 +115,9 @@ def probreg_cpd(source: Points, target: Points) -> Linear:
 
 
 def pycpd_cpd(source: Points, target: Points) -> Linear:
-    _, turn, shift = pycpd.RigidRegistration(X=target, Y=source, w=0.5, max_iterations=ITERATIONS).register()[1]
+    _, turn, shift = pycpd.RigidRegistration(X=target, Y=source, w=0.5, max_iterations=ITERATIONS).register()[
+        1
+    ]
     return Linear.from_parts(turn.T, shift)
 
 

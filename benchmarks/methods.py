@@ -31,7 +31,20 @@ from sinkhorn_cpd.bench.tables import figure
 from sinkhorn_cpd.metrics import rotation_error
 from sinkhorn_cpd.recipes import METHODS
 
-SOFT = ("sinkhorn-cpd", "cpd", "bcpd", "tps-rpm", "lsg-cpd", "filterreg", "rpot", "robot", "em-icp", "rpm", "kc", "gmm")
+SOFT = (
+    "sinkhorn-cpd",
+    "cpd",
+    "bcpd",
+    "tps-rpm",
+    "lsg-cpd",
+    "filterreg",
+    "rpot",
+    "robot",
+    "em-icp",
+    "rpm",
+    "kc",
+    "gmm",
+)
 PEERS: dict[str, dict[str, Callable[..., Any]]] = {
     **{
         name: {"small_gicp": partial(peers.small_gicp_icp, name), "Open3D": partial(peers.open3d_icp, name)}
@@ -47,7 +60,9 @@ PEERS: dict[str, dict[str, Callable[..., Any]]] = {
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
-        print(f"| {' | '.join(cell if isinstance(cell, str) else figure(cell) for cell in row)} |", flush=True)
+        print(
+            f"| {' | '.join(cell if isinstance(cell, str) else figure(cell) for cell in row)} |", flush=True
+        )
 
 
 def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True) -> tuple[float, str, float]:
@@ -63,7 +78,9 @@ def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True
     return float(np.median(errors)), f"{sum(e < 5 for e in errors)}/{len(trials)}", float(np.median(times))
 
 
-def beside(name: str, ours: Callable[..., Any], others: dict[str, Any], trials: Sequence[Trial], warm: bool = True) -> Iterable[list[Any]]:
+def beside(
+    name: str, ours: Callable[..., Any], others: dict[str, Any], trials: Sequence[Trial], warm: bool = True
+) -> Iterable[list[Any]]:
     own = measure(ours, trials)
     for peer, call in others.items():
         other = measure(call, trials, warm)
@@ -77,7 +94,9 @@ def range_scans(data: Path) -> list[Trial]:
     """Well-overlapping pairs, 10° and 3 mm from the truth."""
     rng, trials = np.random.default_rng(0), []
     for folder in (data / "stanford-bunny", data / "stanford-dragon-stand"):
-        for pair in [pair for pair in json.loads((folder / "pairs.json").read_text()) if pair["overlap"] > 0.6][-4:]:
+        for pair in [
+            pair for pair in json.loads((folder / "pairs.json").read_text()) if pair["overlap"] > 0.6
+        ][-4:]:
             source, target = (sc.read(folder / pair[side]).points for side in ("source", "target"))
             source, motion = sc.Linear(np.array(pair["matrix"]))(source), random_motion(rng, 0.003, 10)
             centre = sc.Linear.from_parts(np.eye(3), source.mean(axis=0))
@@ -94,7 +113,11 @@ def paper_trials(data: Path, count: int) -> list[Trial]:
 def clouds(data: Path) -> None:
     sets = {
         "The paper's bunny, 3,000 points": (paper_trials(data, 20), 0.05, None),
-        "CAD shapes, 2,048 points": ([case.load() for case in modelnet_cases(data / "cad-shapes")[1::2]], 0.05, None),
+        "CAD shapes, 2,048 points": (
+            [case.load() for case in modelnet_cases(data / "cad-shapes")[1::2]],
+            0.05,
+            None,
+        ),
         "Range scans, about 40,000 points, from a guess": (range_scans(data), 0.003, np.eye(4)),
     }
     for title, (trials, voxel, guess) in sets.items():
@@ -102,10 +125,16 @@ def clouds(data: Path) -> None:
         for name, method in METHODS.items():
             if "rigid" not in method.models or method.dimensions == (2,):
                 continue
-            ours = partial(sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess)
-            others = {peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()}
+            ours = partial(
+                sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess
+            )
+            others = {
+                peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()
+            }
             slow = name == "gmm" or (name == "filterreg" and guess is not None)
-            rows += list(beside(name, ours, others, trials[:2] if slow else trials, not slow)) or [[name, *measure(ours, trials), *[""] * 5]]
+            rows += list(beside(name, ours, others, trials[:2] if slow else trials, not slow)) or [
+                [name, *measure(ours, trials), *[""] * 5]
+            ]
         table(title, BESIDE, rows)
 
 
@@ -117,15 +146,26 @@ def dense(data: Path) -> None:
     fewer = [Trial(trial.source[::3], trial.target[::3], trial.truth) for trial in trials]
     for options in BASELINES:
         if (name := options["method"].name) in ("rpot", "robot"):
-            rows += beside(f"{name}, 1,000 points", partial(sc.register, **options), {"POT": partial(peers.pot, name)}, fewer, False)
+            rows += beside(
+                f"{name}, 1,000 points",
+                partial(sc.register, **options),
+                {"POT": partial(peers.pot, name)},
+                fewer,
+                False,
+            )
     table("Dense peers, on one pair of the paper's bunny", BESIDE, rows)
     if "bcpd" not in METHODS:
         return
-    source, truth = (sc.read(next((data / "nonrigid").glob(f"face_{side}.*"))).points[::24] for side in ("source", "target"))
+    source, truth = (
+        sc.read(next((data / "nonrigid").glob(f"face_{side}.*"))).points[::24]
+        for side in ("source", "target")
+    )
     target, radius = np.random.default_rng(0).permutation(truth), np.sqrt(truth.var(axis=0).sum())
     calls = {name: partial(warped, name) for name in ("cpd", "bcpd", "tps-rpm")}
     rows = []
-    for name, call in (calls | {"cpd by pycpd": peers.pycpd_warp, "bcpd by probreg": peers.probreg_bcpd}).items():
+    for name, call in (
+        calls | {"cpd by pycpd": peers.pycpd_warp, "bcpd by probreg": peers.probreg_bcpd}
+    ).items():
         if name in calls:
             call(source, target)
         started = time.perf_counter()
@@ -135,7 +175,9 @@ def dense(data: Path) -> None:
 
 
 def warped(name: str, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return sc.register(source, target, method=name, model="tps" if name == "tps-rpm" else "nonrigid").transform(source)
+    return sc.register(
+        source, target, method=name, model="tps" if name == "tps-rpm" else "nonrigid"
+    ).transform(source)
 
 
 def paired_trials(count: int, outliers: float, trials: int) -> list[Trial]:
@@ -152,45 +194,77 @@ def paired_trials(count: int, outliers: float, trials: int) -> list[Trial]:
 def paired(_: Path) -> None:
     rows = []
     for count, trials in ((1000, 20), (1_000_000, 3)):
-        rows += beside(f"least-squares, {count:,}", sc.fit, {"Open3D": peers.open3d_fit}, paired_trials(count, 0, trials))
+        rows += beside(
+            f"least-squares, {count:,}", sc.fit, {"Open3D": peers.open3d_fit}, paired_trials(count, 0, trials)
+        )
     ransac = partial(sc.fit, method="ransac", noise_bound=0.05)
     for share in (0.5, 0.95):
-        rows += beside(f"ransac, {share:.0%} false", ransac, {"Open3D": peers.open3d_ransac}, paired_trials(1000, share, 20))
+        rows += beside(
+            f"ransac, {share:.0%} false",
+            ransac,
+            {"Open3D": peers.open3d_ransac},
+            paired_trials(1000, share, 20),
+        )
     table("Paired rows", BESIDE, rows)
     rows = []
     for name, share in (("teaser", 0.99), ("ransac", 0.95), ("gnc", 0.8), ("irls", 0.4)):
         trials, call = paired_trials(1000, share, 100), partial(sc.fit, method=name)
-        rows.append([name, f"{share:.0%}", *measure(partial(call, noise_bound=0.05), trials), *measure(call, trials)])
-    table("1,000 pairs, with the noise bound given and estimated", ["Method", "False", *BESIDE[1:4] * 2], rows)
+        rows.append(
+            [name, f"{share:.0%}", *measure(partial(call, noise_bound=0.05), trials), *measure(call, trials)]
+        )
+    table(
+        "1,000 pairs, with the noise bound given and estimated", ["Method", "False", *BESIDE[1:4] * 2], rows
+    )
 
 
 def memory(_: Path) -> None:
     """Each method gets a process of its own, whose peak includes Python and the libraries."""
     rows = []
     for name in filter(METHODS.__contains__, SOFT):
-        done = subprocess.run([sys.executable, __file__, "--large", name], capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [sys.executable, __file__, "--large", name], capture_output=True, text=True, check=True
+        )
         rows.append([name, *json.loads(done.stdout)])
     table("100,000 points", ["Method", "Error, % of the radius", "ms", "Peak MB"], rows)
 
 
 def large(name: str) -> None:
     source, truth = made_up_shape(100_000), random_motion(np.random.default_rng(0), 0.1, 10)
-    target, call = truth(made_up_shape(100_000, seed=1)), partial(sc.register, method=name, model=METHODS[name].models[0])
+    target, call = (
+        truth(made_up_shape(100_000, seed=1)),
+        partial(sc.register, method=name, model=METHODS[name].models[0]),
+    )
     call(source[:500], target[:500])
     started = time.perf_counter()
     result = call(source, target)
     milliseconds = 1000 * (time.perf_counter() - started)
     # Linux counts the parent's memory in `ru_maxrss`, but not in its own high-water mark.
     status = Path("/proc/self/status")
-    peak = int(status.read_text().split("VmHWM:")[1].split()[0]) if status.exists() else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps([100 * sc.metrics.rmse(source, result, truth) / source.std(axis=0).dot(source.std(axis=0)) ** 0.5, milliseconds, peak / 1024]))
+    peak = (
+        int(status.read_text().split("VmHWM:")[1].split()[0])
+        if status.exists()
+        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    )
+    print(
+        json.dumps(
+            [
+                100
+                * sc.metrics.rmse(source, result, truth)
+                / source.std(axis=0).dot(source.std(axis=0)) ** 0.5,
+                milliseconds,
+                peak / 1024,
+            ]
+        )
+    )
 
 
 def baselines(data: Path) -> None:
     published, cells = defaultdict(list), defaultdict(list)
     with (data / "paper-bunny" / "published.csv").open() as stream:
         for row in csv.DictReader(stream):
-            published[row["method"].lower().rstrip("+"), row["axis"], float(row["level"])].append(float(row["rre"]))
+            published[row["method"].lower().rstrip("+"), row["axis"], float(row["level"])].append(
+                float(row["rre"])
+            )
     for case in bunny_cases(data / "paper-bunny"):
         cells[case.labels["axis"], case.labels["level"]].append(case.load())
 
@@ -201,7 +275,11 @@ def baselines(data: Path) -> None:
         return f"**{text}**" if ours > 1.1 * theirs else text
 
     rows = ([f"{key[0]} {key[1]:g}", *(cell(options, key) for options in BASELINES)] for key in cells)
-    table("Median rotation error in degrees: ours / published", ["", *(o["method"].name for o in BASELINES)], rows)
+    table(
+        "Median rotation error in degrees: ours / published",
+        ["", *(o["method"].name for o in BASELINES)],
+        rows,
+    )
 
 
 PARTS = {part.__name__: part for part in (clouds, dense, paired, memory, baselines)}
