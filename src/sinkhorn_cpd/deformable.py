@@ -1,0 +1,113 @@
+"""The options of the models that deform, and their statement in the working frames."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .cloud import Array, as_array
+from .errors import InputError
+from .geometry.scan import Scan
+from .inputs import as_cloud
+from .models.rigid import Landmarks
+from .recipes.options import check_positive
+from .transforms import Linear
+
+_SMOOTHNESS = 1e-3, 1e6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Deformable:
+    """A model with a prior.
+
+    Attributes:
+        smoothness: Above 1, the result is stiffer than the data ask for; below 1, more supple. It has no unit.
+    """
+
+    kind: ClassVar[str]
+    smoothness: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_positive("smoothness", self.smoothness)
+        if not _SMOOTHNESS[0] <= self.smoothness <= _SMOOTHNESS[1]:
+            raise InputError("smoothness must lie between {:g} and {:g}".format(*_SMOOTHNESS))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Nonrigid(Deformable):
+    """A smooth warp made of Gaussians of several widths: `model="nonrigid"` with a `smoothness`."""
+
+    kind = "nonrigid"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ThinPlate(Deformable):
+    """A thin-plate spline: `model="tps"` with a `smoothness`."""
+
+    kind = "tps"
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModel(Deformable):
+    """A linear shape model whose mean is the source, under a similarity pose.
+
+    The fitted `result.transform.coefficients` are the amounts of the modes.
+
+    Attributes:
+        modes: (K, N, D) or (K, N × D): how each of the source's N rows moves with one unit of each mode.
+        variances: (K,) the variance of each amount.
+        mean: (N, D) the points to which the modes belong, if they are not the source's rows.
+    """
+
+    kind = "shape"
+    modes: Any
+    variances: Any
+    mean: Any = None
+
+    def arrays(self, scan: Scan) -> tuple[Array, Array, Array]:
+        """Return the checked mean (N, D), modes (K, N, D) and variances."""
+        mean = scan.original() if self.mean is None else as_array(self.mean, "the mean")
+        modes, variances = as_array(self.modes, "modes"), as_array(self.variances, "variances")
+        if mean.ndim != 2 or mean.shape[1] != scan.dimension:
+            raise InputError(f"the mean must have the shape (points, {scan.dimension}), not {mean.shape}")
+        if variances.ndim != 1 or not len(variances) or not ((variances >= 0) & (variances < np.inf)).all():
+            raise InputError("variances must be one finite number for each mode, and not negative")
+        shapes = (len(variances), *mean.shape), (len(variances), mean.size)
+        if modes.shape not in shapes:
+            raise InputError(
+                f"{len(variances)} modes of {len(mean)} points must have the shape {shapes[0]} or "
+                f"{shapes[1]}, not {modes.shape}"
+            )
+        known = np.isfinite(mean).all(axis=1)
+        modes = modes.reshape(shapes[0])[:, known]
+        if known.sum() < 3 or not np.isfinite(modes).all():
+            raise InputError("the modes must be finite, and so must at least three points of the mean")
+        return mean[known], modes, variances
+
+
+def with_mean(source: Any, model: Any) -> tuple[Any, Any]:
+    """Tie a shape model's modes to the source's rows: a mesh's vertices, and rows of weight 0 too."""
+    if not isinstance(model, ShapeModel) or model.mean is not None or isinstance(source, Scan):
+        return source, model
+    points = as_cloud(source, "source").points
+    return points, replace(model, mean=points)
+
+
+def deformable_model(model: Any, kind: str, moving: Scan, fixed: Scan, landmarks: Landmarks | None) -> Any:
+    """Return the `Model` for "affine", a warp's name or a `Deformable`."""
+    from .models.bases import BASES
+    from .models.elastic import Elastic
+    from .models.evidence import Evidence
+    from .models.shape import Modes, Statistical
+    from .transforms.shape import Scattered
+
+    if kind != "affine" and moving.dimension not in (2, 3):
+        raise InputError(f"warps need 2-D or 3-D points, not {moving.dimension}-D")
+    most = min(len(moving.pyramid), len(fixed.pyramid))
+    evidence = Evidence(moving.pyramid, most, fixed.radius, getattr(model, "smoothness", 1.0), landmarks)
+    if not isinstance(model, ShapeModel):
+        return Elastic(BASES[kind](moving.pyramid, moving.radius), evidence)
+    mean, modes, variances = model.arrays(moving)
+    nodes, deviations = Linear(moving.frame)(mean), np.sqrt(variances)
+    vectors = np.ascontiguousarray(np.moveaxis(modes, 0, 2)) * (deviations / moving.unit)
+    return Statistical(Modes(nodes, vectors, deviations, Scattered(nodes)), evidence)
