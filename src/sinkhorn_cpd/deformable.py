@@ -94,14 +94,14 @@ def with_mean(source: Any, model: Any) -> tuple[Any, Any]:
 
 
 def deformable_model(model: Any, kind: str, moving: Scan, fixed: Scan, landmarks: Landmarks | None) -> Any:
-    """Return the `Model` for "affine", a warp's name or a `Deformable`."""
+    """Return the `Model` for a warp's name or a `Deformable`."""
     from .models.bases import BASES
     from .models.elastic import Elastic
     from .models.evidence import Evidence
     from .models.shape import Modes, Statistical
     from .transforms.shape import Scattered
 
-    if kind != "affine" and moving.dimension not in (2, 3):
+    if moving.dimension not in (2, 3):
         raise InputError(f"warps need 2-D or 3-D points, not {moving.dimension}-D")
     most = min(len(moving.pyramid), len(fixed.pyramid))
     evidence = Evidence(moving.pyramid, most, fixed.radius, getattr(model, "smoothness", 1.0), landmarks)

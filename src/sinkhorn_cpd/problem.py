@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from .cloud import as_array
+from .deformable import Deformable, deformable_model
 from .errors import InputError
 from .geometry.scan import Scan
 from .inputs import checked_pose
 from .kernels.backend import backend_for
+from .models.affine import Affine
 from .models.motion import NAMES
 from .models.rigid import Landmarks, Locks, Rigid
-from .recipes.base import Problem, Progress
+from .recipes.base import WARPS, Problem, Progress
 from .transforms import Linear
 
-KINDS = ("rigid", "similarity")
+KINDS = ("rigid", "similarity", "affine", "nonrigid", "tps")
 # Radii that differ by less may only reflect clutter or partial views, so the scale then starts at 1.
 _OTHER_SCALE = 3.0
 # A similarity stays within this factor of the scale it starts from and of the ratio of the radii.
@@ -37,11 +39,11 @@ def state_problem(
     progress: Progress | None = None,
 ) -> Problem:
     """Return the problem of moving one scan onto another; see `register` for the options."""
-    if not isinstance(model, str) or model not in KINDS:
+    if not isinstance(model, Deformable) and not (isinstance(model, str) and model in KINDS):
         raise InputError(f"unknown model {model!r}: choose from {', '.join(KINDS)}")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
-    kind = model
+    kind = model if isinstance(model, str) else model.kind
     guess = Linear.identity(moving.dimension) if init is None else checked_pose(init, moving, kind)
     if kind != "rigid":
         # Work in units in which the first scale is 1, so that the two pyramids' levels correspond.
@@ -52,7 +54,11 @@ def state_problem(
     pairs = None if landmarks is None else _landmarks(landmarks, moving, fixed)
     ratio = fixed.radius / moving.radius
     scales = min(ratio, 1) / _SCALE_RANGE, max(ratio, 1) * _SCALE_RANGE
-    fitted = Rigid(kind == "similarity", _locks(lock, kind, moving, given), pairs, scales)
+    fitted: Any = Rigid(kind == "similarity", _locks(lock, kind, moving, given), pairs, scales)
+    if kind == "affine":
+        fitted = Affine(pairs, scales)
+    elif kind in WARPS:
+        fitted = deformable_model(model, kind, moving, fixed, pairs)
     return Problem(
         moving,
         fixed,
@@ -72,6 +78,8 @@ def _locks(lock: str | Iterable[str], kind: str, moving: Scan, given: Linear) ->
     locked = [lock] if isinstance(lock, str) else list(lock or ())
     if not locked:
         return None
+    if kind not in KINDS[:2]:
+        raise InputError(f"locks hold parts of a rigid motion or a similarity, not of the {kind} model")
     if moving.dimension not in NAMES:
         raise InputError(f"locks need 2-D or 3-D points, not {moving.dimension}-D")
     if unknown := [name for name in locked if name not in NAMES[3]]:

@@ -167,4 +167,4 @@ class Splines(Basis):
         return SplineWarp(*self._frame_and_box, linear, self.controls, self.modes[:, : len(amounts)] @ amounts)
 
 
-BASES: dict[str, Callable[[Pyramid, float], Basis]] = {"affine": Flat, "nonrigid": Gaussians, "tps": Splines}
+BASES: dict[str, Callable[[Pyramid, float], Basis]] = {"nonrigid": Gaussians, "tps": Splines}

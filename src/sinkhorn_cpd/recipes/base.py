@@ -15,6 +15,7 @@ from ..solvers.loop import Solution, alternate
 from ..transforms import Linear
 
 Progress = Callable[[str, float], None]
+WARPS = ("nonrigid", "tps", "shape")  # the kinds of model that have no matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid
 from ..kernels.backend import CPU, Backend
 from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
+from ..transforms import Linear
 
 
 class Solution(NamedTuple):
@@ -57,7 +58,7 @@ def alternate(
             progress((iteration + 1) / schedule.iterations)
         if done:
             break
-        if schedule.relaxation != 1:
+        if schedule.relaxation != 1 and isinstance(pose, Linear):  # a warp has its own momentum
             beyond = state.moved + schedule.relaxation * (moved - state.moved)
             pose = model.fit(state, Matches(matches.weights, beyond))
             moved = moved_by(pose, cells.points)

@@ -26,6 +26,11 @@ DIRECTION = "source to target"
 # numbers, text, float64 arrays, transforms, or tuples of transforms. Stored names never change.
 KINDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "linear": ("linear", "Linear", ("matrix",)),
+    "gaussian warp": ("radial", "GaussianWarp", ("frame", "box", "linear", "controls", "weights", "widths")),
+    "thin-plate spline": ("radial", "SplineWarp", ("frame", "box", "linear", "controls", "weights")),
+    "shape": ("shape", "ShapeWarp", ("frame", "pose", "nodes", "offsets", "coefficients")),
+    "chain": ("warp", "Chain", ("steps",)),
+    "inverse": ("warp", "Inverse", ("warp",)),
 }
 
 _BY_ENDING = {".pdal.json": "pdal", ".aln": "meshlab", ".tfm": "itk", ".txt": "matrix", ".npy": "npy"}
