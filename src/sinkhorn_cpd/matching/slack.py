@@ -13,6 +13,8 @@ _REACH = 4.0  # in σ
 _FLOOR = 1e-12
 _FIRST_SWEEPS = 3  # on new cells, where no scalings carry over
 _OUTLIERS = 0.005, 0.9  # the least and the greatest share that is learnt
+_CROP_WIDTH = 1.4  # of the blur that finds a rim, in σ
+_RIM = 0.33, 0.62  # the relative densities between which a share fades in
 # A direction is seen in full if the neighbours spread along it by less than this share of the kernel's
 # variance, and not at all above the second. Within a surface the share is 1, and at its rim 0.36.
 _SEEN = 0.08, 0.35
@@ -34,6 +36,8 @@ class Slack:
             to `fewest`.
         debiased: Blur draws goals toward the inside of a shape, and a warp would follow. Take out the same
             pull of the source on itself (Feydy et al. 2019), so that the true warp is at rest at any σ.
+        cropped: Leave out of each cloud what lies beyond the other's rim. Otherwise every rim pulls inward,
+            and a warp feeds a missing part into the rest, or stretches a part over the whole.
     """
 
     present: float
@@ -41,26 +45,40 @@ class Slack:
     volume: float
     debiased: bool = True
     fewest: float = _OUTLIERS[0]
+    cropped: bool = False
 
     def match(self, state: State, previous: Matches | None) -> Matches:
         backend, sigma, reach = state.backend, state.sigma, _REACH * state.sigma
         moved, target = backend.load(state.moved), state.target.on(backend)
-        if previous is None:
-            shares = [cells.weights / cells.weights.sum() for cells in (state.source, state.target)]
-            rows, own = (1 - self.outliers) * shares[0], None
-        else:
-            shares, rows, own = previous.memory
+        shares = [cells.weights / cells.weights.sum() for cells in (state.source, state.target)]
+        if self.cropped:
+            clouds = moved, target
+            shares = [_cropped(state, clouds[k], clouds[1 - k], shares[k], shares[1 - k]) for k in (0, 1)]
+        scalings, own = previous.memory if previous else (1 - self.outliers, None)
+        rows = scalings * shares[0]
         clutter = self.outliers / self.volume * (2 * math.pi * sigma**2) ** (state.moved.shape[1] / 2)
         for _ in range(1 if previous else _FIRST_SWEEPS):
             columns, _ = backend.scalings(target, moved, rows, sigma, reach, shares[1], 0.0, 1.0, clutter + _FLOOR)
             sums, goals, variances = backend.moments(moved, target, columns, sigma, reach)
-            rows = (1 - self.outliers) * shares[0] / (self.present * sums + (1 - self.present))
+            scalings = (1 - self.outliers) / (self.present * sums + (1 - self.present))
+            rows = scalings * shares[0]
         masses = rows * sums
         total = masses.sum()
         self.outliers = min(max(1 - total, self.fewest), _OUTLIERS[1])
         if self.debiased:
             goals, own = _debiased(state, moved, masses + 1e-30, goals, own)
-        return Matches(masses, goals, masses.dot(variances) / (total or 1.0), memory=(shares, rows, own))
+        return Matches(masses, goals, masses.dot(variances) / (total or 1.0), memory=(scalings, own))
+
+
+def _cropped(state: State, cloud: Any, other: Any, shares: Array, others: Array) -> Array:
+    """Return a cloud's shares, cut off at the other's rim: there its blurred density has fallen by half."""
+    sums, width = state.backend.sums, _CROP_WIDTH * state.sigma
+    ratios = sums(cloud, other, others, width, 3 * width) / (sums(cloud, cloud, shares, width, 3 * width) + 1e-30)
+    order = np.argsort(ratios)
+    mass = np.cumsum((shares * np.minimum(ratios, 1))[order])
+    usual = ratios[order[np.searchsorted(mass, mass[-1] / 2)]] + _FLOOR
+    shares = shares * ((ratios / usual - _RIM[0]) / (_RIM[1] - _RIM[0])).clip(0.01, 1)
+    return shares / shares.sum()
 
 
 def _debiased(state: State, moved: Any, masses: Array, goals: Array, own: Array | None) -> tuple[Array, Array]:

@@ -1,0 +1,1 @@
+"""The default for affine maps and warps."""

@@ -1,0 +1,117 @@
+"""The last stages of a trial, chosen by whether the target's points are the source's own.
+
+Tracked markers, cells and deformed copies keep their samples, whose pattern pins the warp along a surface
+far more finely than their spacing. Two scans do not, and matching their patterns would only fit noise.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...cloud import Array
+from ...geometry.cells import Cells
+from ...geometry.pyramid import Pyramid, sample_rows
+from ...kernels.backend import CPU
+from ...kernels.neighbours import nearest
+from ...kernels.tiles import pack
+from ...matching.filtered import Filtered
+from ...matching.slack import Across
+from ...schedules import Annealed, Estimated
+from .trial import CELL, Trial
+
+_STAGE = 0.65  # σ falls by this factor between two looks for twins
+_PROBES = 2500  # source points that look for their twins
+# In spacings. Unrelated samples of one surface have a tenth of their points within the first distance.
+_NEAR, _TWIN = 0.25, 0.15
+_PROMISING, _LOCKED = 0.3, 0.9  # the shares within them
+_ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
+_MOST_COMPARED = 200_000
+_SURFACE_CELLS = 3000
+
+
+class Fixed(NamedTuple):
+    """A pyramid of one level."""
+
+    cells: Cells
+
+    def at(self, size: float) -> Cells:
+        return self.cells
+
+
+def finish(trial: Trial) -> bool:
+    """Take a trial to its end, and return whether nearly every point of one cloud has found its twin."""
+    last = 0.5 * trial.spacing
+    while trial.sigma > last:
+        trial.cool(max(_STAGE * trial.sigma, last))
+        if _twins(trial, trial.pose, _NEAR) > _PROMISING and _snap(trial, _LOCKED):
+            return True
+    if likeness(trial) < _ALIKE and not _snap(trial, 0.5):
+        _follow_surface(trial)
+        return False
+    if not _snap(trial, 0.5):
+        schedule = Estimated(12, CELL, trial.finest, relaxation=1, cooling=1, tolerance=0.02)
+        trial.take(trial.run(trial.slack(debiased=False), schedule, trial.sigma))
+    return _twins(trial, trial.pose, _TWIN) > _LOCKED
+
+
+def probes(cloud: Pyramid) -> Cells:
+    """Return a sample of the points themselves."""
+    if probes not in cloud.derived:
+        rows = sample_rows(len(cloud), _PROBES)
+        weights = None if cloud.weights is None else cloud.weights[rows]
+        whole = isinstance(rows, slice)
+        cloud.derived[probes] = cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
+    return cloud.derived[probes]
+
+
+def _twins(trial: Trial, pose: object, within: float) -> float:
+    """Return the share of the smaller cloud's points that have one of the other's `within` so many spacings."""
+    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
+    reach = within * min(target.dense_spacing, trial.scale * source.dense_spacing)
+    rows, _ = nearest(pack(pose.apply(probes(source).points)), target.cells(0.0).tiles, reach)  # type: ignore[attr-defined]
+    return len(np.unique(rows[rows >= 0])) / len(rows) * max(len(source) / len(target), 1)
+
+
+def _snap(trial: Trial, share: float) -> bool:
+    """Pull sample points onto their nearest targets, and keep the result if this `share` become twins."""
+    if _twins(trial, trial.pose, _NEAR) < _PROMISING:
+        return False
+    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
+    schedule = Estimated(12, relaxation=1, cooling=1.2, tolerance=0.05)
+    clouds = {"source": Fixed(probes(source)), "target": Fixed(target.cells(0.0))}
+    sigma = _NEAR * min(target.dense_spacing, trial.scale * source.dense_spacing)
+    found = trial.run(Filtered(reach=4.0), schedule, sigma, **clouds)
+    if _twins(trial, found.pose, _TWIN) < share:
+        return False
+    trial.take(found._replace(converged=True))
+    return True
+
+
+def likeness(trial: Trial) -> float:
+    """Return the correlation of the fine variations in the two clouds' densities."""
+    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
+    if max(len(source), len(target)) > _MOST_COMPARED:
+        return 0.0
+    width = max(trial.scale * source.dense_spacing, target.dense_spacing)
+    clouds = pack(trial.pose.transform.apply(source.cells(0.0).points)), target.cells(0.0).tiles
+    where = probes(target).tiles
+
+    def density(cloud: object, sigma: float) -> Array:
+        return CPU.sums(where, cloud, np.ones(len(cloud.points)), sigma, 3 * sigma)  # type: ignore[attr-defined]
+
+    fine, wide = ([density(cloud, factor * width) for cloud in clouds] for factor in (0.7, 1.4))
+    shared = (fine[0] > 0.3) & (fine[1] > 0.3)
+    if np.count_nonzero(shared) < 8:
+        return 0.0
+    first, second = (np.log(a[shared] / b[shared]) for a, b in zip(fine, wide, strict=True))
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / math.sqrt((first @ first) * (second @ second) + 1e-30))
+
+
+def _follow_surface(trial: Trial) -> None:
+    source = trial.problem.source.pyramid
+    spacing = max(trial.spacing, trial.scale * source.size_for(_SURFACE_CELLS))
+    matcher = Across(trial.slack(present=0.0, outliers=max(trial.matcher.outliers, 0.1), debiased=True))
+    schedule = Annealed(0.6 * spacing, 0.85, 8, cell=0, finest=spacing, stretch=1, tolerance=0.02)
+    trial.take(trial.run(matcher, schedule, spacing)._replace(converged=True))

@@ -1,0 +1,104 @@
+"""One hypothesis about a warp, a start and what is missing, annealed a stage at a time."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ...geometry.cells import Cells
+from ...geometry.pyramid import Pyramid
+from ...matching.mixture import box_volume
+from ...matching.slack import Slack
+from ...recipes.base import Problem
+from ...schedules import Annealed
+from ...seam import Matcher, Schedule
+from ...solvers.loop import Solution, alternate
+from ...transforms import Linear
+
+CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
+_MOST_CELLS = 9000  # a warp has a few hundred controls, so more cells add only time
+_RATE = 0.88
+
+
+class Regime(NamedTuple):
+    """What a trial assumes; see `Slack`."""
+
+    present: float
+    outliers: float
+    fewest: float = 0.005
+    debiased: bool = True
+    cropped: bool = False
+
+
+class Scaled(NamedTuple):
+    """A source pyramid whose cells have the size asked for once they are enlarged by `scale`."""
+
+    pyramid: Pyramid
+    scale: float
+
+    def at(self, size: float) -> Cells:
+        return self.pyramid.at(size / self.scale)
+
+
+@dataclass(eq=False)
+class Trial:
+    """A run that can be continued.
+
+    Attributes:
+        model: A deformable `Model`.
+        solution: Where it stands.
+    """
+
+    problem: Problem
+    model: Any
+    start: Linear
+    regime: Regime
+    sigma: float
+    solution: Solution = field(init=False)
+    matcher: Slack = field(init=False)
+
+    def __post_init__(self) -> None:
+        target, (present, outliers, fewest, debiased, cropped) = self.problem.target.pyramid, self.regime
+        if box_volume not in target.derived:
+            target.derived[box_volume] = box_volume(target)
+        self.solution = Solution(self.model.lifted(self.start), [self.sigma], False)
+        self.matcher = Slack(present, outliers, target.derived[box_volume], debiased, fewest, cropped)
+
+    @property
+    def pose(self) -> Any:
+        return self.solution.pose
+
+    @cached_property
+    def scale(self) -> float:
+        return self.start.scale
+
+    @cached_property
+    def finest(self) -> float:
+        """The narrowest cell worth its cost; 0 for the points themselves."""
+        clouds = (self.problem.source.pyramid, self.scale), (self.problem.target.pyramid, 1.0)
+        return max(scale * cloud.size_for(_MOST_CELLS) * (len(cloud) > _MOST_CELLS) for cloud, scale in clouds)
+
+    @cached_property
+    def spacing(self) -> float:
+        """Between the points or the finest cells of the sparser cloud."""
+        source, target = self.problem.source.pyramid, self.problem.target.pyramid
+        return max(self.scale * source.dense_spacing, target.dense_spacing, self.finest)
+
+    def cool(self, sigma: float, rate: float = _RATE) -> None:
+        """Anneal down to `sigma`, if it is not there yet."""
+        if sigma < self.sigma:
+            schedule = Annealed(sigma, rate, 200, cell=CELL, finest=self.finest, stretch=1, tolerance=math.inf)
+            self.take(self.run(self.matcher, schedule, self.sigma))
+            self.sigma = sigma
+
+    def run(self, matcher: Matcher, schedule: Schedule, sigma: float, **clouds: Any) -> Solution:
+        """Return where a run from the present pose leads, on other `source` and `target` levels if given."""
+        source = clouds.get("source", Scaled(self.problem.source.pyramid, self.scale))
+        target = clouds.get("target", self.problem.target.pyramid)
+        return alternate(source, target, matcher, self.model, schedule, self.pose, sigma, self.problem.backend)
+
+    def take(self, solution: Solution) -> None:
+        self.solution = solution._replace(sigmas=self.solution.sigmas + solution.sigmas[1:])
+
+    def slack(self, **changes: Any) -> Slack:
+        return replace(self.matcher, **changes)
