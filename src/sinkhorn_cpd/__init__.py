@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from .batch import PairResult as PairResult
     from .batch import register_batch as register_batch
     from .cloud import Cloud as Cloud
+    from .deformable import Nonrigid as Nonrigid
+    from .deformable import ShapeModel as ShapeModel
+    from .deformable import ThinPlate as ThinPlate
     from .deviation import Deviation as Deviation
     from .deviation import compare as compare
     from .errors import InputError as InputError
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from .io import read as read
     from .io import write as write
     from .paper import sinkhorn_cpd as sinkhorn_cpd
+    from .recipes import BCPD as BCPD
     from .recipes import CPD as CPD
     from .recipes import EMICP as EMICP
     from .recipes import FGR as FGR
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
     from .recipes import RPOT as RPOT
     from .recipes import SCS as SCS
     from .recipes import SDP as SDP
+    from .recipes import TPSRPM as TPSRPM
     from .recipes import FilterReg as FilterReg
     from .recipes import KernelCorrelation as KernelCorrelation
     from .recipes import LeastSquares as LeastSquares
@@ -46,10 +51,12 @@ if TYPE_CHECKING:
     from .result import Result as Result
     from .transforms import Linear as Linear
     from .transforms import Transform as Transform
+    from .transforms import Warp as Warp
     from .transforms.storage import load_transform as load_transform
 
 # Public name -> its module. Names load on first use, so that importing the package stays instant.
 _HOMES = {
+    "BCPD": "recipes",
     "CPD": "recipes",
     "Cloud": "cloud",
     "Deviation": "deviation",
@@ -68,6 +75,7 @@ _HOMES = {
     "LeastSquares": "recipes",
     "Linear": "transforms",
     "LossWarning": "errors",
+    "Nonrigid": "deformable",
     "PairResult": "batch",
     "PlaneICP": "recipes",
     "RANSAC": "recipes",
@@ -78,10 +86,14 @@ _HOMES = {
     "RobOT": "recipes",
     "SCS": "recipes",
     "SDP": "recipes",
+    "ShapeModel": "deformable",
     "SinkhornCPD": "recipes",
     "SparseICP": "recipes",
+    "TPSRPM": "recipes",
     "Teaser": "recipes",
+    "ThinPlate": "deformable",
     "Transform": "transforms",
+    "Warp": "transforms",
     "compare": "deviation",
     "fit": "fitting",
     "load_transform": "transforms.storage",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .cloud import Array
+from .deformable import with_mean
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan, device_of, scan_pair
@@ -19,6 +20,7 @@ from .recipes.base import Problem, Progress
 from .result import Result
 from .search import judge, search
 from .search.outcome import Outcome
+from .search.warps import judge_warp, search_warp
 
 
 def register(
@@ -43,7 +45,8 @@ def register(
     Args:
         source, target: (N, D) arrays or tensors, paths, `Cloud`s, Open3D or trimesh objects, or what
             `prepare` returns. A mesh counts by its surface. Rows that are not finite are dropped.
-        model: The kind of transform: "rigid" or "similarity".
+        model: The kind of transform: "rigid", "similarity", "affine", "nonrigid" or "tps"; or a
+            `Nonrigid`, `ThinPlate` or `ShapeModel`.
         method: "auto" searches for the pose and refines it. Any other name, or a method object, runs that
             one method.
         init: A homogeneous matrix or a transform to refine; there is then no search.
@@ -64,6 +67,7 @@ def register(
     Warns:
         RegistrationWarning: The verdict is not "good".
     """
+    source, model = with_mean(source, model)
     with thread_limit(threads):
         problem = state_problem(
             *scan_pair(source, target, source_weights, target_weights),
@@ -89,9 +93,11 @@ def prepare(cloud: Any, weights: Any = None) -> Scan:
 
 def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
     """Run a method on a problem and judge what it finds."""
+    rigid = problem.kind in ("rigid", "similarity")
     if method == "auto":
-        return search(problem)
-    return judge(problem, method_for(method, problem.kind, problem.source.dimension).run(problem))
+        return search(problem) if rigid else search_warp(problem)
+    solution = method_for(method, problem.kind, problem.source.dimension).run(problem)
+    return judge(problem, solution) if rigid else judge_warp(problem, solution)
 
 
 def result_of(problem: Problem, outcome: Outcome) -> Result:

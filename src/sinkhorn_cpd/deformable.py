@@ -21,7 +21,7 @@ class Deformable:
     """A model with a prior.
 
     Attributes:
-        smoothness: Above 1, the result is stiffer than the data ask for; below 1, more supple. It has no unit.
+        smoothness: Above 1, the result is stiffer than the data ask for, and below 1 more supple.
     """
 
     kind: ClassVar[str]

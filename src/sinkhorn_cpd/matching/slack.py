@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cloud import Array
+from ..kernels.backend import Backend
 from ..seam import Matches, State
 
 _REACH = 4.0  # in σ
@@ -28,7 +29,7 @@ class Slack:
     """Transport in which part of the source may be absent, and part of the target clutter. It serves one run.
 
     A source cell with the share a and the kernel sum s gets the scaling a / (present × s + 1 - present), so
-    it never carries more than a / present. With `present` 1 that is Sinkhorn's update, and with 0 it is CPD's.
+    it never carries more than a / present. With `present` 1 that is Sinkhorn's update, with 0 CPD's.
 
     Attributes:
         present: The share of the source that the target shows.
@@ -58,7 +59,9 @@ class Slack:
         rows = scalings * shares[0]
         clutter = self.outliers / self.volume * (2 * math.pi * sigma**2) ** (state.moved.shape[1] / 2)
         for _ in range(1 if previous else _FIRST_SWEEPS):
-            columns, _ = backend.scalings(target, moved, rows, sigma, reach, shares[1], 0.0, 1.0, clutter + _FLOOR)
+            columns, _ = backend.scalings(
+                target, moved, rows, sigma, reach, shares[1], 0.0, 1.0, clutter + _FLOOR
+            )
             sums, goals, variances = backend.moments(moved, target, columns, sigma, reach)
             scalings = (1 - self.outliers) / (self.present * sums + (1 - self.present))
             rows = scalings * shares[0]
@@ -73,15 +76,23 @@ class Slack:
 def _cropped(state: State, cloud: Any, other: Any, shares: Array, others: Array) -> Array:
     """Return a cloud's shares, cut off at the other's rim: there its blurred density has fallen by half."""
     sums, width = state.backend.sums, _CROP_WIDTH * state.sigma
-    ratios = sums(cloud, other, others, width, 3 * width) / (sums(cloud, cloud, shares, width, 3 * width) + 1e-30)
-    order = np.argsort(ratios)
-    mass = np.cumsum((shares * np.minimum(ratios, 1))[order])
-    usual = ratios[order[np.searchsorted(mass, mass[-1] / 2)]] + _FLOOR
-    shares = shares * ((ratios / usual - _RIM[0]) / (_RIM[1] - _RIM[0])).clip(0.01, 1)
+    ratios = sums(cloud, other, others, width, 3 * width) / (
+        sums(cloud, cloud, shares, width, 3 * width) + 1e-30
+    )
+    shares = shares * ((ratios / usual_ratio(ratios, shares) - _RIM[0]) / (_RIM[1] - _RIM[0])).clip(0.01, 1)
     return shares / shares.sum()
 
 
-def _debiased(state: State, moved: Any, masses: Array, goals: Array, own: Array | None) -> tuple[Array, Array]:
+def usual_ratio(ratios: Array, shares: Array) -> float:
+    """Return the median ratio of two clouds' densities, over the part that they have in common."""
+    order = np.argsort(ratios)
+    mass = np.cumsum((shares * np.minimum(ratios, 1))[order])
+    return ratios[order[np.searchsorted(mass, mass[-1] / 2)]] + _FLOOR
+
+
+def _debiased(
+    state: State, moved: Any, masses: Array, goals: Array, own: Array | None
+) -> tuple[Array, Array]:
     """Take one step toward the symmetric plan of the source on itself, whose scalings are `own` × √mass."""
     backend, sigma, reach, roots = state.backend, state.sigma, _REACH * state.sigma, np.sqrt(masses)
     if own is None:
@@ -99,7 +110,7 @@ class Across:
 
     matcher: Slack
     refresh: int = 2  # iterations for which one precision, and so one Gram matrix, serves
-    _seen: tuple[Array, float, Array] = field(init=False)
+    _seen: tuple[Array, Array] = field(init=False)
 
     def match(self, state: State, previous: Matches | None) -> Matches:
         matches = self.matcher.match(state, previous)
@@ -107,23 +118,22 @@ class Across:
         if not matches.weights.any():
             return matches
         if previous is None or state.iteration % self.refresh == 0:
-            seen = seen_directions(state)
+            seen = seen_directions(state.moved, _SHAPE_WIDTH * state.sigma, state.backend)
             squares = np.einsum("ni,ni->n", np.einsum("nij,nj->ni", seen, pulls), pulls)
             directions = matches.weights @ np.trace(seen, axis1=1, axis2=2) + _FLOOR
             noise = max(matches.weights @ squares / directions, 1e-4 * state.sigma**2)
             # Neighbouring pulls share their targets, so there are fewer observations than cells.
             precision = 0.2 * state.sigma**2 / noise * seen + _LOOSE * np.eye(size)
-            self._seen = 1 / (1 + squares / (_CAUCHY * noise)), noise, precision
-        return matches._replace(weights=matches.weights * self._seen[0], precision=self._seen[2])
+            self._seen = 1 / (1 + squares / (_CAUCHY * noise)), precision
+        return matches._replace(weights=matches.weights * self._seen[0], precision=self._seen[1])
 
 
-def seen_directions(state: State) -> Array:
-    """Return (M, D, D): at each moved source cell, the projection on the directions in which it is thin."""
-    backend, width, (count, size) = state.backend, _SHAPE_WIDTH * state.sigma, state.moved.shape
-    moved = backend.load(state.moved)
+def seen_directions(points: Array, width: float, backend: Backend) -> Array:
+    """Return (M, D, D): at each point, the projection on the directions in which the cloud is thin there."""
+    moved, (count, size) = backend.load(points), points.shape
     sums, means, _ = backend.moments(moved, moved, np.ones(count), width, 3 * width)
     covariances = np.empty((count, size, size))
-    for axis, values in enumerate(state.moved.T.clip(-8, 8)):
+    for axis, values in enumerate(points.T.clip(-8, 8)):
         # Weighting by a coordinate shifts the mean by the covariance with it.
         tilted, shifted, _ = backend.moments(moved, moved, values + 9, width, 3 * width)
         covariances[:, axis] = (tilted / sums)[:, None] * (shifted - means)

@@ -44,7 +44,9 @@ class Affine:
             sums = products.T @ matches.precision.reshape(len(points), -1)
             matrix = sums.reshape(size + 1, size + 1, size, size).transpose(0, 2, 1, 3)
             force = weighted @ np.einsum("nij,nj->ni", matches.precision, pulls)
-            step = np.linalg.lstsq(matrix.reshape(force.size, -1), force.ravel(), _UNSEEN)[0].reshape(-1, size)
+            step = np.linalg.lstsq(matrix.reshape(force.size, -1), force.ravel(), _UNSEEN)[0].reshape(
+                -1, size
+            )
         linear = pose.linear + step[:-1].T
         left, stretches, right = np.linalg.svd(linear)
         if stretches[-1] < self.scales[0] or stretches[0] > self.scales[1]:

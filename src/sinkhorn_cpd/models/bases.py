@@ -164,7 +164,9 @@ class Splines(Basis):
     def transform(self, coefficients: Array) -> SplineWarp:
         amounts = coefficients[self.stops[1] :]
         linear = self._affine(coefficients[: self.stops[1]] + self.offsets[:, : len(amounts)] @ amounts)
-        return SplineWarp(*self._frame_and_box, linear, self.controls, self.modes[:, : len(amounts)] @ amounts)
+        return SplineWarp(
+            *self._frame_and_box, linear, self.controls, self.modes[:, : len(amounts)] @ amounts
+        )
 
 
 BASES: dict[str, Callable[[Pyramid, float], Basis]] = {"nonrigid": Gaussians, "tps": Splines}

@@ -1,7 +1,7 @@
 """Fit a warp in a basis, under a prior whose stiffness in each band is learnt from the data."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -53,16 +53,25 @@ class Deformation:
         features = self.basis.features(points, len(self.coefficients))
         return (features.T @ self.coefficients.astype(np.float32)).astype(np.float64)
 
+    def uncertainty(self, points: Array) -> Array:
+        """Return the posterior variance, along each axis, of where the points go."""
+        if self.spread is None:
+            return np.zeros(len(points))
+        roots = self.spread.astype(np.float32) @ self.basis.features(points, len(self.spread))
+        return np.einsum("ij,ij->j", roots, roots, dtype=np.float64)
+
     @property
     def transform(self) -> Transform:
         return self.basis.transform(self.settled)
 
     @property
     def energy(self) -> float:
-        """How unlikely the warp was before the data were seen: half its squared size under the first prior."""
+        """How unlikely the warp was beforehand: half its squared size under the first prior."""
         strain = self.settled.copy()
         strain[1 : len(self.rest) + 1] -= self.rest.T
-        variances = np.array(self.basis.variances)[self.basis.bands[: len(strain)]] * (self.rest[0] @ self.rest[0])
+        variances = np.array(self.basis.variances)[self.basis.bands[: len(strain)]] * (
+            self.rest[0] @ self.rest[0]
+        )
         return 0.5 * float((strain**2).sum(axis=1) @ (1 / variances))
 
 
@@ -74,16 +83,14 @@ class Elastic:
         momentum: Matches follow a slide along a surface only slowly, so each fit carries on this share of
             the last step (Nesterov's method).
         learns: Whether each band's variance follows the data (MacKay's evidence updates).
+        scaled: Whether growing costs nothing, as turning does.
     """
 
     basis: Basis
     evidence: Evidence
     momentum: float = 0.7
     learns: bool = True
-    _identity: Array = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_identity", np.eye(self.basis.dimension + 1))
+    scaled: bool = False
 
     def lifted(self, pose: Linear) -> Deformation:
         """Return a linear pose as a deformation that is not yet bent."""
@@ -135,10 +142,10 @@ class Elastic:
     def _rest(self, pose: Deformation, state: State, matches: Matches) -> Array:
         """Turning costs nothing: return the rest shape, turned as the source now lies."""
         points, size = state.source.points, len(pose.rest)
-        previous = self._identity.copy()
+        previous = np.eye(size + 1)
         previous[:size, :size] = pose.rest
-        turn = procrustes(points, matches.goals, matches.weights, previous, False)[:size, :size]
-        return turn * math.sqrt(pose.rest[0] @ pose.rest[0])
+        turn = procrustes(points, matches.goals, matches.weights, previous, self.scaled)[:size, :size]
+        return turn if self.scaled and turn.any() else turn * math.sqrt(pose.rest[0] @ pose.rest[0])
 
     def _learnt(self, strain: Array, freedom: Array, scale: float) -> Array:
         """Return each band's squared size for each degree of freedom that the data decide."""

@@ -63,12 +63,16 @@ class Instance:
     def transform(self) -> ShapeWarp:
         fit, modes = self.settled or self, self.modes
         frame = Linear.identity(self.pose.dimension)
-        return ShapeWarp(frame, fit.pose, modes.nodes, modes.vectors @ fit.amounts, fit.amounts * modes.deviations)
+        return ShapeWarp(
+            frame, fit.pose, modes.nodes, modes.vectors @ fit.amounts, fit.amounts * modes.deviations
+        )
 
     @property
     def energy(self) -> float:
         """How unlikely the shape was before the data were seen."""
-        return 0.5 * float(self.amounts @ self.amounts + (np.log(self.pose.scale / self.scale) / _SCALE_DOUBT) ** 2)
+        return 0.5 * float(
+            self.amounts @ self.amounts + (np.log(self.pose.scale / self.scale) / _SCALE_DOUBT) ** 2
+        )
 
     def stepped(self, step: Array, centre: Array) -> "Instance":
         count = len(step) - len(self.amounts)
@@ -100,12 +104,18 @@ class Statistical:
         count = len(force) - len(now.amounts)
         stiffness = np.concatenate([np.full(count - 1, 1e-2), [_SCALE_DOUBT**-2], np.ones(len(now.amounts))])
         strain = np.concatenate([np.zeros(count - 1), [np.log(now.pose.scale / now.scale)], now.amounts])
-        step = np.linalg.solve(matrix + np.diag(stiffness + 1e-12 * matrix.diagonal()), force - stiffness * strain)
+        step = np.linalg.solve(
+            matrix + np.diag(stiffness + 1e-12 * matrix.diagonal()), force - stiffness * strain
+        )
         moving = now.settled is not None and matches.precision is None
         velocity = self.momentum * (now.velocity + step) * moving
-        return replace(now.stepped(step + velocity, centre), settled=now.stepped(step, centre), velocity=velocity)
+        return replace(
+            now.stepped(step + velocity, centre), settled=now.stepped(step, centre), velocity=velocity
+        )
 
-    def _equations(self, now: Instance, points: Array, matches: Matches, centre: Array) -> tuple[Array, Array]:
+    def _equations(
+        self, now: Instance, points: Array, matches: Matches, centre: Array
+    ) -> tuple[Array, Array]:
         moved, modes, motions = now.apply(points), self.modes.at(points), generators(len(centre), True)
         size = len(motions) + len(now.amounts)
         matrix, force = np.zeros((size, size)), np.zeros(size)

@@ -11,12 +11,14 @@ from .paired import GNC, IRLS, SDP, LeastSquares, Paired
 from .sinkhorn import SinkhornCPD
 from .sorting import SCS
 from .transport import RPM, RPOT, RobOT
+from .warps import BCPD, TPSRPM
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
         SinkhornCPD,
         CPD,
+        BCPD,
         LSGCPD,
         FilterReg,
         RPOT,
@@ -28,6 +30,7 @@ METHODS: dict[str, type[Method]] = {
         LMICP,
         SparseICP,
         RPM,
+        TPSRPM,
         KernelCorrelation,
         GMM,
         FGR,

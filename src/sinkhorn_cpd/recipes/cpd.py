@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..matching.mixture import Mixture, box_volume
-from ..schedules import Estimated
 from ..solvers.loop import Solution
-from .base import Method, Problem
+from .base import WARPS, Method, Problem
+from .options import estimated
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class CPD(Method):
     """
 
     name = "cpd"
-    models = ("rigid", "similarity")
+    models = ("rigid", "similarity", "affine", *WARPS)
     dimensions = None
 
     outliers: float = 0.5
@@ -31,4 +31,4 @@ class CPD(Method):
     def run(self, problem: Problem) -> Solution:
         sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
         mixture = Mixture(self.outliers, box_volume(problem.target.pyramid) if self.by_volume else None)
-        return problem.solve(mixture, Estimated(self.iterations), problem.start, sigma)
+        return problem.solve(mixture, estimated(problem, self.iterations), problem.start, sigma)

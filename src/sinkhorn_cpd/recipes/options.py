@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 
 from ..errors import InputError
 from ..geometry.pyramid import RATIO
-from .base import Method, Problem
+from ..schedules import Estimated
+from .base import WARPS, Method, Problem
 
 # Unless told otherwise, N points are thinned to about this many times √N cells: more add time, not accuracy.
 # Distances from planes need fewer than distances from points.
 _CELLS, _PLANE_CELLS = 100, 45
 _UNTHINNED = 10_000
+WARP_CELLS = 9000  # a warp has only a few hundred controls
 
 
 class Checked(Method):
@@ -74,11 +76,20 @@ def spacing(problem: Problem) -> float:
     return max(problem.source.pyramid.spacing, problem.target.pyramid.spacing, finest(problem))
 
 
+def estimated(problem: Problem, iterations: int) -> Estimated:
+    """Return the schedule of CPD. A warp brings its own momentum, and needs time to follow σ down."""
+    if problem.kind not in WARPS:
+        return Estimated(iterations)
+    return Estimated(iterations, 1.5, finest(problem), relaxation=1, cooling=1, tolerance=0.01)
+
+
 def finest(problem: Problem, planes: bool = False) -> float:
     """Return the narrowest cell worth its cost; 0 for the points themselves."""
     clouds = problem.source.pyramid, problem.target.pyramid
     if max(map(len, clouds)) <= _UNTHINNED:
         return 0.0
+    if problem.kind in WARPS:
+        return max(cloud.size_for(WARP_CELLS) for cloud in clouds if len(cloud) > WARP_CELLS)
     size = min(
         cloud.size_for((_PLANE_CELLS if planes else _CELLS) * math.sqrt(len(cloud))) for cloud in clouds
     )

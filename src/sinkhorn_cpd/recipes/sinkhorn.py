@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..matching.sinkhorn import Sinkhorn
-from ..schedules import Estimated
 from ..solvers.loop import Solution
-from .base import Method, Problem
+from .base import WARPS, Method, Problem
+from .options import estimated
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class SinkhornCPD(Method):
     """
 
     name = "sinkhorn-cpd"
-    models = ("rigid", "similarity")
+    models = ("rigid", "similarity", "affine", *WARPS)
     dimensions = None
 
     tau_x: float = 1.0
@@ -29,5 +29,5 @@ class SinkhornCPD(Method):
     def run(self, problem: Problem) -> Solution:
         sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
         return problem.solve(
-            Sinkhorn(self.tau_x, self.tau_y), Estimated(self.iterations), problem.start, sigma
+            Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations), problem.start, sigma
         )

@@ -2,5 +2,6 @@
 
 from .base import Transform
 from .linear import Linear
+from .warp import Warp
 
-__all__ = ["Linear", "Transform"]
+__all__ = ["Linear", "Transform", "Warp"]

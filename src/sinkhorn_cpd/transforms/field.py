@@ -69,7 +69,9 @@ def _sampled(warp: Warp, spacing: float | None, bounds: Any, ras: bool, usual: i
         raise InputError(f"spacing must be a positive number, not {spacing!r}")
     corners = warp.corners if bounds is None else as_array(bounds, "bounds")
     if bounds is not None and not (
-        corners.shape == (2, warp.dimension) and np.isfinite(corners).all() and (corners[1] > corners[0]).all()
+        corners.shape == (2, warp.dimension)
+        and np.isfinite(corners).all()
+        and (corners[1] > corners[0]).all()
     ):
         raise InputError(f"bounds must be the lowest and the highest corner of a {warp.dimension}-D box")
     if ras:

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ..cloud import Array
 from ..errors import InputError
 from ..kernels.pool import each

@@ -52,13 +52,18 @@ class Warp(Transform):
         return np.stack([self.apply(points + by) - moved for by in step * np.eye(self.dimension)], 2) / step
 
     def export_field(
-        self, path: str | PathLike[str], *, spacing: float | None = None, bounds: Any = None, ras: bool = False
+        self,
+        path: str | PathLike[str],
+        *,
+        spacing: float | None = None,
+        bounds: Any = None,
+        ras: bool = False,
     ) -> None:
         """Write `warp(p) - p` on a grid, as an image that ITK and 3D Slicer read as a transform.
 
         Args:
             path: A .nrrd or .mha file.
-            spacing: Between nodes, in the source's unit. By default it follows from how sharply the warp bends.
+            spacing: Between nodes, in the source's unit. By default it follows how sharply the warp bends.
             bounds: The lowest and the highest corner; by default a little beyond the source.
             ras: The points are in RAS coordinates, so convert to the LPS of an ITK file.
         """

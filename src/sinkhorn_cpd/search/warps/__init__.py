@@ -1,1 +1,6 @@
-"""The default for affine maps and warps."""
+"""The default for affine maps and warps, and the verdict on them."""
+
+from .running import search_warp
+from .verdict import judge_warp
+
+__all__ = ["judge_warp", "search_warp"]

@@ -14,20 +14,23 @@ from ...geometry.cells import Cells
 from ...geometry.pyramid import Pyramid, sample_rows
 from ...kernels.backend import CPU
 from ...kernels.neighbours import nearest
-from ...kernels.tiles import pack
+from ...kernels.tiles import Tiles, pack
 from ...matching.filtered import Filtered
 from ...matching.slack import Across
+from ...recipes.base import Problem
 from ...schedules import Annealed, Estimated
+from ...transforms import Transform
 from .trial import CELL, Trial
 
 _STAGE = 0.65  # σ falls by this factor between two looks for twins
 _PROBES = 2500  # source points that look for their twins
 # In spacings. Unrelated samples of one surface have a tenth of their points within the first distance.
-_NEAR, _TWIN = 0.25, 0.15
-_PROMISING, _LOCKED = 0.3, 0.9  # the shares within them
-_ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
+_NEAR, TWIN = 0.25, 0.15
+_PROMISING, _MOSTLY, LOCKED = 0.3, 0.6, 0.9  # the shares within them
+ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
 _MOST_COMPARED = 200_000
 _SURFACE_CELLS = 3000
+_FEW = 300  # so few points show no surface
 
 
 class Fixed(NamedTuple):
@@ -39,20 +42,28 @@ class Fixed(NamedTuple):
         return self.cells
 
 
-def finish(trial: Trial) -> bool:
-    """Take a trial to its end, and return whether nearly every point of one cloud has found its twin."""
+def lock(trial: Trial) -> bool:
+    """Anneal to the points' spacing, but stop and return True once nearly all have found their twins."""
     last = 0.5 * trial.spacing
-    while trial.sigma > last:
+    while True:
         trial.cool(max(_STAGE * trial.sigma, last))
-        if _twins(trial, trial.pose, _NEAR) > _PROMISING and _snap(trial, _LOCKED):
+        if _snap(trial, LOCKED):
             return True
-    if likeness(trial) < _ALIKE and not _snap(trial, 0.5):
-        _follow_surface(trial)
-        return False
-    if not _snap(trial, 0.5):
+        if trial.sigma <= last:
+            return False
+
+
+def finish(trial: Trial) -> bool:
+    """End a trial that has not locked, and return whether the clouds are noisy copies all the same."""
+    if _snap(trial, _MOSTLY):
+        return True
+    alike = likeness(trial.problem, trial.pose.transform, trial.scale) > ALIKE
+    if alike or len(trial.problem.source.pyramid) < _FEW:
         schedule = Estimated(12, CELL, trial.finest, relaxation=1, cooling=1, tolerance=0.02)
-        trial.take(trial.run(trial.slack(debiased=False), schedule, trial.sigma))
-    return _twins(trial, trial.pose, _TWIN) > _LOCKED
+        trial.take(trial.run(trial.slack(debiased=False), schedule, trial.sigma)._replace(converged=True))
+    else:
+        _follow_surface(trial)
+    return alike
 
 
 def probes(cloud: Pyramid) -> Cells:
@@ -61,44 +72,52 @@ def probes(cloud: Pyramid) -> Cells:
         rows = sample_rows(len(cloud), _PROBES)
         weights = None if cloud.weights is None else cloud.weights[rows]
         whole = isinstance(rows, slice)
-        cloud.derived[probes] = cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
+        cloud.derived[probes] = (
+            cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
+        )
     return cloud.derived[probes]
 
 
-def _twins(trial: Trial, pose: object, within: float) -> float:
-    """Return the share of the smaller cloud's points that have one of the other's `within` so many spacings."""
-    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
-    reach = within * min(target.dense_spacing, trial.scale * source.dense_spacing)
-    rows, _ = nearest(pack(pose.apply(probes(source).points)), target.cells(0.0).tiles, reach)  # type: ignore[attr-defined]
+def _spacing(problem: Problem, scale: float) -> float:
+    return min(problem.target.pyramid.dense_spacing, scale * problem.source.pyramid.dense_spacing)
+
+
+def twins(problem: Problem, moved: Array, scale: float, within: float) -> float:
+    """Return the share of the smaller cloud that has a point of the other `within` so many spacings.
+
+    `moved` are the source's `probes` under a pose of about this `scale`.
+    """
+    source, target = problem.source.pyramid, problem.target.pyramid
+    rows, _ = nearest(pack(moved), target.cells(0.0).tiles, within * _spacing(problem, scale))
     return len(np.unique(rows[rows >= 0])) / len(rows) * max(len(source) / len(target), 1)
 
 
 def _snap(trial: Trial, share: float) -> bool:
     """Pull sample points onto their nearest targets, and keep the result if this `share` become twins."""
-    if _twins(trial, trial.pose, _NEAR) < _PROMISING:
+    problem, scale = trial.problem, trial.scale
+    sample, target = probes(problem.source.pyramid), problem.target.pyramid.cells(0.0)
+    if twins(problem, trial.pose.apply(sample.points), scale, _NEAR) < _PROMISING:
         return False
-    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
     schedule = Estimated(12, relaxation=1, cooling=1.2, tolerance=0.05)
-    clouds = {"source": Fixed(probes(source)), "target": Fixed(target.cells(0.0))}
-    sigma = _NEAR * min(target.dense_spacing, trial.scale * source.dense_spacing)
-    found = trial.run(Filtered(reach=4.0), schedule, sigma, **clouds)
-    if _twins(trial, found.pose, _TWIN) < share:
+    sigma = _NEAR * _spacing(problem, scale)
+    found = trial.run(Filtered(), schedule, sigma, source=Fixed(sample), target=Fixed(target))
+    if twins(problem, found.pose.apply(sample.points), scale, TWIN) < share:
         return False
     trial.take(found._replace(converged=True))
     return True
 
 
-def likeness(trial: Trial) -> float:
+def likeness(problem: Problem, transform: Transform, scale: float) -> float:
     """Return the correlation of the fine variations in the two clouds' densities."""
-    source, target = trial.problem.source.pyramid, trial.problem.target.pyramid
+    source, target = problem.source.pyramid, problem.target.pyramid
     if max(len(source), len(target)) > _MOST_COMPARED:
         return 0.0
-    width = max(trial.scale * source.dense_spacing, target.dense_spacing)
-    clouds = pack(trial.pose.transform.apply(source.cells(0.0).points)), target.cells(0.0).tiles
+    width = max(scale * source.dense_spacing, target.dense_spacing)
+    clouds = pack(transform.apply(source.cells(0.0).points)), target.cells(0.0).tiles
     where = probes(target).tiles
 
-    def density(cloud: object, sigma: float) -> Array:
-        return CPU.sums(where, cloud, np.ones(len(cloud.points)), sigma, 3 * sigma)  # type: ignore[attr-defined]
+    def density(cloud: Tiles, sigma: float) -> Array:
+        return CPU.sums(where, cloud, np.ones(len(cloud.points)), sigma, 3 * sigma)
 
     fine, wide = ([density(cloud, factor * width) for cloud in clouds] for factor in (0.7, 1.4))
     shared = (fine[0] > 0.3) & (fine[1] > 0.3)

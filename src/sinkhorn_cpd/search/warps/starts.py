@@ -63,11 +63,15 @@ class Extent(NamedTuple):
     def gap(self, first: Linear, second: Linear) -> float:
         """Return how far apart two poses put the cloud, in its radii."""
         marks = self.centre + self.radius * np.vstack([self.axes.T, -self.axes.T])
-        return np.linalg.norm(first.apply(marks) - second.apply(marks), axis=1).mean() / self.radius / first.scale
+        return (
+            np.linalg.norm(first.apply(marks) - second.apply(marks), axis=1).mean()
+            / self.radius
+            / first.scale
+        )
 
 
 def starts(problem: Problem) -> Iterator[list[Start]]:
-    """Yield rounds of starts, the likeliest first. Each is computed only if those before it decided nothing."""
+    """Yield rounds of starts, the likeliest first. Each is computed only when asked for."""
     source, target = (without_clutter(scan.pyramid) for scan in (problem.source, problem.target))
     own, other, given = Extent.of(source), Extent.of(target), problem.given
     usual, unusual = (WHOLE, CLUTTERED) if target is problem.target.pyramid else (CLUTTERED, WHOLE)
@@ -104,7 +108,9 @@ def starts(problem: Problem) -> Iterator[list[Start]]:
         found += [whole(pose, unusual) for pose in turned]
     if size <= 3:
         for side in sides:
-            found += map(part, _distinct(map(Linear, sweep(source, target, side, problem.backend)), own)[:_SWEPT])
+            found += map(
+                part, _distinct(map(Linear, sweep(source, target, side, problem.backend)), own)[:_SWEPT]
+            )
         rigid = replace(problem, kind="rigid", model=Rigid(), progress=None)
         found.append(part(search(rigid, effort=1).solution.pose))
     yield found
@@ -118,7 +124,9 @@ def _turns(own: Extent, other: Extent, handedness: float) -> list[Array]:
     if size > 2:
         return turns
     angles = 2 * np.pi * np.arange(_CIRCLE) / _CIRCLE
-    return [np.array([[c, -s], [s, c]]) @ turns[0] for c, s in zip(np.cos(angles), np.sin(angles), strict=True)]
+    return [
+        np.array([[c, -s], [s, c]]) @ turns[0] for c, s in zip(np.cos(angles), np.sin(angles), strict=True)
+    ]
 
 
 def _oriented(problem: Problem) -> bool:

@@ -10,13 +10,13 @@ from ...geometry.pyramid import Pyramid
 from ...matching.mixture import box_volume
 from ...matching.slack import Slack
 from ...recipes.base import Problem
+from ...recipes.options import WARP_CELLS
 from ...schedules import Annealed
 from ...seam import Matcher, Schedule
 from ...solvers.loop import Solution, alternate
 from ...transforms import Linear
 
 CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
-_MOST_CELLS = 9000  # a warp has a few hundred controls, so more cells add only time
 _RATE = 0.88
 
 
@@ -76,7 +76,7 @@ class Trial:
     def finest(self) -> float:
         """The narrowest cell worth its cost; 0 for the points themselves."""
         clouds = (self.problem.source.pyramid, self.scale), (self.problem.target.pyramid, 1.0)
-        return max(scale * cloud.size_for(_MOST_CELLS) * (len(cloud) > _MOST_CELLS) for cloud, scale in clouds)
+        return max(scale * cloud.size_for(WARP_CELLS) * (len(cloud) > WARP_CELLS) for cloud, scale in clouds)
 
     @cached_property
     def spacing(self) -> float:
@@ -87,7 +87,9 @@ class Trial:
     def cool(self, sigma: float, rate: float = _RATE) -> None:
         """Anneal down to `sigma`, if it is not there yet."""
         if sigma < self.sigma:
-            schedule = Annealed(sigma, rate, 200, cell=CELL, finest=self.finest, stretch=1, tolerance=math.inf)
+            schedule = Annealed(
+                sigma, rate, 200, cell=CELL, finest=self.finest, stretch=1, tolerance=math.inf
+            )
             self.take(self.run(self.matcher, schedule, self.sigma))
             self.sigma = sigma
 
@@ -95,7 +97,9 @@ class Trial:
         """Return where a run from the present pose leads, on other `source` and `target` levels if given."""
         source = clouds.get("source", Scaled(self.problem.source.pyramid, self.scale))
         target = clouds.get("target", self.problem.target.pyramid)
-        return alternate(source, target, matcher, self.model, schedule, self.pose, sigma, self.problem.backend)
+        return alternate(
+            source, target, matcher, self.model, schedule, self.pose, sigma, self.problem.backend
+        )
 
     def take(self, solution: Solution) -> None:
         self.solution = solution._replace(sigmas=self.solution.sigmas + solution.sigmas[1:])

@@ -1,0 +1,61 @@
+"""The methods that are made for warps."""
+
+import math
+from dataclasses import dataclass, replace
+
+from ..matching.bayesian import Bayesian
+from ..matching.mixture import Mixture, box_volume
+from ..matching.transport import Softassign
+from ..solvers.loop import Solution
+from .annealing import Annealing
+from .base import Problem
+from .options import Checked, estimated, length, spacing
+
+
+@dataclass(frozen=True, kw_only=True)
+class BCPD(Checked):
+    """Bayesian Coherent Point Drift: a similarity and a warp by variational inference (Hirose 2021).
+
+    Attributes:
+        outliers: The prior share ω of target points that are spread over its box.
+        kappa: The Dirichlet prior on the mixing weights. A small one lets parts of the source be absent.
+        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+    """
+
+    name = "bcpd"
+    models = ("nonrigid",)
+
+    outliers: float = 0.1
+    kappa: float = 10.0
+    sigma: float | None = None
+    iterations: int = 150
+
+    def run(self, problem: Problem) -> Solution:
+        source, target = problem.source.pyramid, problem.target.pyramid
+        matcher = Bayesian(Mixture(self.outliers, box_volume(target)), self.kappa, len(target) / len(source))
+        scaled = replace(problem, model=replace(problem.model, scaled=True))
+        sigma = length(problem, self.sigma, problem.wide_sigma)
+        return scaled.solve(matcher, estimated(problem, self.iterations), problem.start, sigma)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TPSRPM(Annealing):
+    """Softassign with a thin-plate spline whose stiffness falls with the temperature (Chui, Rangarajan 2003).
+
+    Attributes:
+        tolerance: The distance beyond which a pair loses to the slack in the end, in the target's unit.
+        sigma, final_sigma: The root of the first and the last temperature, in the target's unit.
+        rate: The factor by which the temperature falls in each iteration.
+    """
+
+    name = "tps-rpm"
+    models = ("tps",)
+    last = 0.1
+
+    tolerance: float | None = None
+    rate: float = 0.93
+
+    def run(self, problem: Problem) -> Solution:
+        stiff = replace(problem, model=replace(problem.model, learns=False))
+        tolerance = length(problem, self.tolerance, spacing(problem))
+        return self.anneal(stiff, Softassign(tolerance), math.sqrt(self.rate))

@@ -1,0 +1,129 @@
+"""The verdict on an affine map or a warp: does it fit, does it fold, and do the shapes decide it?"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...cloud import Array
+from ...kernels.backend import CPU
+from ...kernels.neighbours import nearest
+from ...kernels.tiles import pack
+from ...matching.slack import seen_directions
+from ...models.motion import generators, normal_equations
+from ...recipes.base import Problem
+from ...solvers.loop import Solution
+from ...transforms import Linear, Transform
+from ...transforms.warp import Warp
+from ..freedom import in_words
+from ..outcome import Outcome
+from .agreement import agreement
+from .finish import ALIKE, LOCKED, TWIN, likeness, probes, twins
+
+_ON_TARGET = 2.5  # in the target's spacings
+_BLUR = 0.04  # in radii, or one spacing if that is more
+_COVER, _OFFSET = 0.8, 0.3  # a fit covers this much of one cloud, and lies within this many blurs of it
+_FOLDED = 0.01  # the share of the source beyond which folds are a failure
+# Most shapes can be pressed onto each other. In nine parts of ten, a true warp stretches no direction this
+# many times as much as another, and no part this many times as much as the usual one.
+_STRETCH = 5.0
+_FREE = 0.012  # a rigid motion is free if so little of it is across the shape
+
+
+def judge_warp(
+    problem: Problem, solution: Solution, rivals: Sequence[Any] = (), alike: bool | None = None
+) -> Outcome:
+    """Judge what a method found. `alike` says whether the clouds are the same samples, if that is known."""
+    source, target = problem.source.pyramid, problem.target.pyramid
+    transform: Transform = getattr(solution.pose, "transform", solution.pose)
+    points = probes(source).points
+    moved = transform.apply(points)
+    slopes = (
+        transform.jacobian(points, moved) if isinstance(transform, Warp) else np.array([transform.linear])
+    )  # type: ignore[attr-defined]
+    stretches = np.linalg.svd(slopes, compute_uv=False) + 1e-12
+    scale = math.exp(np.median(np.log(stretches).mean(axis=1)))
+    exact = twins(problem, moved, scale, TWIN) > LOCKED
+    tolerance = target.dense_spacing * (0.5 if exact else _ON_TARGET)
+    rows, squares = nearest(pack(moved), target.cells(0.0).tiles, tolerance)
+    close = rows >= 0
+    outcome = partial(
+        Outcome,
+        solution._replace(pose=transform),
+        overlap=float(close.mean()),
+        rmse=math.sqrt(squares[close].mean()) if close.any() else math.nan,
+        tolerance=tolerance,
+    )
+    if not close.any():
+        return outcome("failed", ("no part of the source lies on the target",))
+    signs = np.sign(np.linalg.det(slopes))
+    folded = float(np.mean(signs != (1 if signs.sum() >= 0 else -1)))
+    folds = [f"the warp folds at {folded:.1%} of the source's points: try a greater smoothness"] * (
+        folded > 0
+    )
+    faults = folds * (folded > _FOLDED and not exact)
+    if not exact:
+        faults += _misfit(problem, transform, scale) + _strain(
+            stretches[close[: len(stretches)] | (len(stretches) == 1)], scale
+        )
+    if faults:
+        return outcome("failed", tuple(faults))
+    if alike is None:
+        alike = exact or likeness(problem, transform, scale) > ALIKE
+    weak = () if alike or problem.landmarks is not None else _free_motions(problem, transform, scale)
+    reasons = folds + [f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}"] * bool(weak)
+    rivals = () if weak or alike else rivals
+    reasons += ["another warp fits about as well, as on a symmetric shape: give landmarks or init"] * bool(
+        rivals
+    )
+    return outcome(
+        "ambiguous" if reasons else "good",
+        tuple(reasons),
+        alternatives=tuple(rival.transform for rival in rivals),
+        weak_directions=weak,
+    )
+
+
+def _misfit(problem: Problem, transform: Transform, scale: float) -> list[str]:
+    source, target = problem.source, problem.target
+    spacing = max(target.pyramid.dense_spacing, scale * source.pyramid.dense_spacing)
+    fit = agreement(problem, transform, scale, max(_BLUR * target.radius, spacing), across=True)
+    if max(fit.source, fit.target) < _COVER:
+        return [
+            f"the fit is poor: only {fit.source:.0%} of the source lies on the target, "
+            f"and {fit.target:.0%} of the target on the source"
+        ]
+    hint = ', or need a warp such as "nonrigid"' * isinstance(transform, Linear)
+    return [f"the fit is poor: the shapes lie near each other, but differ in detail{hint}"] * (
+        fit.offset > _OFFSET
+    )
+
+
+def _strain(stretches: Array, scale: float) -> list[str]:
+    sizes = np.exp(abs(np.log(stretches / scale).mean(axis=1)))
+    strain = np.quantile(np.maximum(stretches[:, 0] / stretches[:, -1], sizes), 0.9)
+    limit = _STRETCH * (1 if len(stretches) > 1 else 3)
+    reason = f"the source must be distorted {strain:.2g}-fold to fit: the shapes differ, or the pose is wrong"
+    return [reason] * bool(strain > limit)
+
+
+def _free_motions(problem: Problem, transform: Transform, scale: float) -> tuple[str, ...]:
+    """Name the rigid motions that slide the warped source within itself."""
+    source = problem.source.pyramid
+    if source.dimension > 3:
+        return ()
+    size = source.size_for(1500)
+    cells = source.cells(size)
+    moved = transform.apply(cells.points)
+    seen = seen_directions(moved, 1.2 * scale * size, CPU)
+    weights = cells.presence / cells.presence.sum()
+    equations = partial(
+        normal_equations, moved, moved, weights, centre=weights @ moved, basis=generators(source.dimension)
+    )
+    metric = equations(precision=None)[0] + 1e-9 * np.eye(len(generators(source.dimension)))
+    unit = np.linalg.inv(np.linalg.cholesky(metric)).T
+    shares, motions = np.linalg.eigh(unit.T @ equations(precision=seen)[0] @ unit)
+    free = unit @ motions[:, shares < _FREE]
+    return in_words(free, metric, source.dimension) if free.size else ()
