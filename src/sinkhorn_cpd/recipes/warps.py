@@ -11,6 +11,9 @@ from .annealing import Annealing
 from .base import Problem
 from .options import Checked, estimated, length, spacing
 
+# The paper's γ, which scales the first σ². At 1, a round shape can shrink to a point and stay there.
+_GAMMA = 0.2
+
 
 @dataclass(frozen=True, kw_only=True)
 class BCPD(Checked):
@@ -19,7 +22,7 @@ class BCPD(Checked):
     Attributes:
         outliers: The prior share ω of target points that are spread over its box.
         kappa: The Dirichlet prior on the mixing weights. A small one lets parts of the source be absent.
-        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+        sigma: The first σ, in the target's unit. By default it follows the size of both clouds.
     """
 
     name = "bcpd"
@@ -34,7 +37,7 @@ class BCPD(Checked):
         source, target = problem.source.pyramid, problem.target.pyramid
         matcher = Bayesian(Mixture(self.outliers, box_volume(target)), self.kappa, len(target) / len(source))
         scaled = replace(problem, model=replace(problem.model, scaled=True))
-        sigma = length(problem, self.sigma, problem.wide_sigma)
+        sigma = length(problem, self.sigma, _GAMMA**0.5 * problem.wide_sigma)
         return scaled.solve(matcher, estimated(problem, self.iterations), problem.start, sigma)
 
 

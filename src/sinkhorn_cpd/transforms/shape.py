@@ -30,7 +30,10 @@ class Scattered:
         # A node's weight reaches 0 just as it leaves the nearest few.
         weights = (1 / distances - 1 / (distances[:, -1:] * (1 + 1e-9))) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
-        return sum(np.einsum("n,n...->n...", w, values[r]) for w, r in zip(weights.T, rows.T, strict=True))
+        total = np.zeros((len(points), *values.shape[1:]))
+        for weight, row in zip(weights.T, rows.T, strict=True):
+            total += np.einsum("n,n...->n...", weight, values[row])
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class ShapeWarp(Warp):
             raise InputError("a shape warp needs three or more points, and an offset for each")
 
     @cached_property
-    def corners(self) -> Array:  # type: ignore[override]
+    def corners(self) -> Array:
         return framed(self.frame, np.array([self.nodes.min(axis=0), self.nodes.max(axis=0)]))
 
     @cached_property

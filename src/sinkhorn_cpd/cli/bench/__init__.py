@@ -6,6 +6,7 @@ PROTOCOLS = {
     "bunny": "The paper's sweeps of noise, outliers, overlap and rotation.",
     "modelnet": "The paper's ModelNet40 protocol, on a folder of shapes or the authors' data.npz.",
     "scans": "Real scans: any folder with a pairs.json.",
+    "warps": "Deformed shapes whose true warp is known.",
 }
 
 command = App(name="bench", help="Measure accuracy and speed on pairs with a known answer.")

@@ -37,12 +37,10 @@ def judge_warp(
 ) -> Outcome:
     """Judge what a method found. `alike` says whether the clouds are the same samples, if that is known."""
     source, target = problem.source.pyramid, problem.target.pyramid
-    transform: Transform = getattr(solution.pose, "transform", solution.pose)
+    transform: Warp | Linear = getattr(solution.pose, "transform", solution.pose)
     points = probes(source).points
     moved = transform.apply(points)
-    slopes = (
-        transform.jacobian(points, moved) if isinstance(transform, Warp) else np.array([transform.linear])
-    )  # type: ignore[attr-defined]
+    slopes = transform.jacobian(points, moved) if isinstance(transform, Warp) else transform.linear[None]
     stretches = np.linalg.svd(slopes, compute_uv=False) + 1e-12
     scale = math.exp(np.median(np.log(stretches).mean(axis=1)))
     exact = twins(problem, moved, scale, TWIN) > LOCKED
