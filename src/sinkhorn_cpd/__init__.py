@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from .fitting import fit as fit
     from .io import read as read
     from .io import write as write
+    from .multiway import ManyResult as ManyResult
+    from .multiway import load_poses as load_poses
+    from .multiway import register_many as register_many
     from .paper import sinkhorn_cpd as sinkhorn_cpd
     from .recipes import BCPD as BCPD
     from .recipes import CPD as CPD
@@ -76,6 +79,7 @@ _HOMES = {
     "Linear": "transforms",
     "LossWarning": "errors",
     "Nonrigid": "deformable",
+    "ManyResult": "multiway",
     "PairResult": "batch",
     "PlaneICP": "recipes",
     "RANSAC": "recipes",
@@ -97,12 +101,14 @@ _HOMES = {
     "compare": "deviation",
     "fit": "fitting",
     "load_transform": "transforms.storage",
+    "load_poses": "multiway",
     "methods": "recipes",
     "metrics": "metrics",
     "prepare": "api",
     "read": "io",
     "register": "api",
     "register_batch": "batch",
+    "register_many": "multiway",
     "sinkhorn_cpd": "paper",
     "write": "io",
 }

@@ -1,9 +1,12 @@
 """Made-up shapes, for when there is no data at hand."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..cloud import Array
-from .cases import direction, generator
+from ..transforms import Linear
+from .cases import direction, generator, random_motion
 
 
 def made_up_shape(count: int = 3000, shape: int = 0, seed: int = 0) -> Array:
@@ -24,3 +27,34 @@ def made_up_shape(count: int = 3000, shape: int = 0, seed: int = 0) -> Array:
 
     reach = 1.02 * np.linalg.norm(surface(direction(rng, 4000)), axis=1).max()
     return surface(direction(generator(seed, "points"), count)) / reach
+
+
+def made_up_site(
+    count: int, points: int = 8000, *, ordered: bool = False, seed: int = 0
+) -> Iterator[tuple[Array, Array]]:
+    """Yield scans of hilly ground, each a disc of radius 1, with the matrices that put them in place.
+
+    They stand on a grid, shuffled and in any pose; or `ordered` round a loop, each facing ahead.
+    """
+    from scipy.spatial.transform import Rotation
+
+    rng = generator(seed, "site")
+    waves = rng.normal(size=(60, 2)) * np.geomspace(2, 12, 60)[:, None]
+    heights, phases = 0.09 / np.hypot(3, np.linalg.norm(waves, axis=1)), rng.uniform(0, 7, 60)
+    for index in range(count) if ordered else rng.permutation(count):
+        if ordered:
+            angle = 2 * np.pi * index / count
+            place = 0.4 * count / (2 * np.pi) * np.array([np.cos(angle), np.sin(angle)])
+            turn = Rotation.from_rotvec([0, 0, angle]).as_matrix()
+        else:
+            place = 0.8 * np.array(divmod(index, int(np.sqrt(count))))
+            turn = random_motion(rng, 0).linear
+        bearings = rng.uniform(0, 2 * np.pi, points)
+        ground = place + np.column_stack([np.cos(bearings), np.sin(bearings)]) * np.sqrt(
+            rng.random((points, 1))
+        )
+        height = np.sin((ground @ waves.T + phases).astype(np.float32)) @ heights + rng.normal(
+            0, 0.002, points
+        )
+        pose = Linear.from_parts(turn, np.append(place, 0))
+        yield pose.inverse()(np.column_stack([ground, height])), pose.matrix

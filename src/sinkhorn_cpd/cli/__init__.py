@@ -24,6 +24,7 @@ COMMANDS: dict[str, str] = {
     "methods": "List the methods, or describe one.",
     "bench": "Measure accuracy and speed on pairs with a known answer.",
     "demo": "Align a made-up pair and print the error against the truth.",
+    "merge": "Bring many scans, in any order and any pose, into one frame.",
 }
 
 

@@ -91,5 +91,7 @@ def _times(names: Sequence[str]) -> list[str]:
 def _tum_text(placed: dict[int, Array], times: list[str]) -> str:
     from scipy.spatial.transform import Rotation
 
-    rows = {s: [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat(True)] for s, pose in placed.items()}
+    rows = {
+        s: [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat(True)] for s, pose in placed.items()
+    }
     return "".join(f"{times[scan]} {exchange.rows_text(np.array([row]))}" for scan, row in rows.items())

@@ -1,0 +1,171 @@
+"""`register_many`."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from ..cloud import Array
+from ..errors import InputError, RegistrationWarning
+from ..jobs import open_workers
+from ..jobs.keeping import forget
+from ..recipes.base import Progress
+from ..result import Verdict
+from .choosing import join_groups
+from .closing import close_loops
+from .graph import inverted, residuals
+from .network import Network
+from .result import Link, ManyResult
+from .tracking import track
+
+_NAMED = 3  # doubtful links that the reasons name
+
+
+def register_many(
+    scans: Iterable[Any],
+    *,
+    ordered: bool = False,
+    seed: int = 0,
+    workers: int | Executor | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> ManyResult:
+    """Bring scans of one scene, in any order and any pose, into one frame by rigid motions.
+
+    A scan that fits nowhere is left unplaced, never forced in.
+
+    Args:
+        scans: Anything that `register` takes, all 2-D or all 3-D and in one unit. Files are read when needed,
+            so paths take less memory than arrays.
+        ordered: Whether they are a sequence. Each is then tracked from the last pose.
+        seed: For whatever is drawn at random.
+        workers: How many pairs to try at once, by default one for each core; or an `Executor`.
+        scheduler: The address of a Dask scheduler, instead of local workers.
+        progress: Called with the name of the present stage and the fraction of it that is done.
+
+    Raises:
+        InputError: There are fewer than two scans, or one cannot be read.
+
+    Warns:
+        RegistrationWarning: The verdict is not "good".
+    """
+    if isinstance(scans, str | os.PathLike) or not isinstance(scans, Iterable):
+        raise InputError("scans must be a list of clouds or paths, not a single one")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
+    given = list(scans)
+    if len(given) < 2:
+        raise InputError(f"at least two scans are needed, not {len(given)}")
+    paths = [isinstance(scan, str | os.PathLike) for scan in given]
+    names = [os.fspath(scan) if paths[number] else f"scan {number}" for number, scan in enumerate(given)]
+    given = [Path(scan).absolute() if path else scan for scan, path in zip(given, paths, strict=True)]
+    try:
+        with open_workers(workers, scheduler, local="threads") as opened:
+            network = Network(given, names, opened, seed, progress)
+            if ordered:
+                track(network)
+            join_groups(network)
+            close_loops(network)
+    finally:
+        forget()
+    result = _result(network, given, names)
+    if result.verdict != "good":
+        warnings.warn(f"{result.verdict}: {'; '.join(result.reasons)}", RegistrationWarning, stacklevel=2)
+    return result
+
+
+def _result(network: Network, scans: list[Any], names: list[str]) -> ManyResult:
+    labels, numbers = network.groups.labels, network.numbers
+    members = sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len, reverse=True)
+    groups = tuple(
+        {numbers[scan]: _outward(network, scan, group[0], network.groups.poses[scan]) for scan in group}
+        for group in members
+        if len(group) > 1
+    )
+    placed, links = groups[0] if groups else {}, _links(network)
+    unplaced = {
+        scan: network.shapeless.get(scan) or _why_unplaced(scan, groups, links, names)
+        for scan in range(len(scans))
+        if scan not in placed
+    }
+    doubts = [
+        f"{names[numbers[source]]} on {names[numbers[target]]}: {doubt}"
+        for (source, target), doubt in _doubts(network).items()
+        if numbers[source] in placed
+    ]
+    reasons = doubts[:_NAMED] + [f"{len(doubts) - _NAMED} more links are in doubt"] * (len(doubts) > _NAMED)
+    if unplaced:
+        count = f"{len(unplaced)} of {len(scans)} scans {'is' if len(unplaced) == 1 else 'are'} unplaced"
+        reasons.insert(0, count if placed else "no two scans fit together")
+    verdict: Verdict = "failed" if not placed else "ambiguous" if reasons else "good"
+    poses = [placed.get(scan) for scan in range(len(scans))]
+    return ManyResult(poses, verdict, tuple(reasons), unplaced, groups, links, tuple(names), tuple(scans))
+
+
+def _outward(network: Network, source: int, target: int, matrix: Array) -> Array:
+    """Return a matrix between two working frames as one between the scans' own coordinates."""
+    matrix = inverted(network.centring[target]) @ matrix @ network.centring[source]
+    matrix[:3, 3] *= network.unit
+    axes = [*range(network.dimension), 3]
+    return matrix[np.ix_(axes, axes)]
+
+
+def _links(network: Network) -> tuple[Link, ...]:
+    groups, edges, numbers = network.groups, network.edges, network.numbers
+    kept = dict(zip(network.linked, groups.kept.tolist(), strict=True))
+    misfits = {}
+    if kept:
+        gaps = residuals(edges, groups.poses)
+        gaps[:, 3:] *= np.array([network.surveys[scan].radius / network.unit for scan in edges.source])[
+            :, None
+        ]
+        gaps[groups.labels[edges.source] != groups.labels[edges.target]] = np.nan
+        misfits = dict(zip(kept, (np.linalg.norm(gaps, axis=1) * network.unit).tolist(), strict=True))
+    return tuple(
+        Link(
+            numbers[pair[0]],
+            numbers[pair[1]],
+            finding.verdict,
+            finding.reasons,
+            finding.overlap,
+            finding.rmse,
+            _outward(network, *pair, finding.matrix),
+            kept.get(pair, False),
+            misfits.get(pair, np.nan),
+        )
+        for pair, finding in sorted(network.findings.items())
+    )
+
+
+def _doubts(network: Network) -> dict[tuple[int, int], str]:
+    """Return the links on which poses rest though they are in doubt, and why."""
+    linked, groups = network.linked, network.groups
+    doubts = {linked[link]: "another link places them otherwise, about as well" for link in groups.contested}
+    sure = DisjointSet(range(len(network)))
+    kept = [pair for pair, kept in zip(linked, groups.kept, strict=True) if kept]
+    for pair in sorted(kept, key=lambda pair: network.findings[pair].verdict != "good"):
+        if sure.merge(*pair) and network.findings[pair].verdict != "good":
+            doubts[pair] = "; ".join(network.findings[pair].reasons)
+    return doubts
+
+
+def _why_unplaced(
+    scan: int, groups: tuple[dict[int, Array], ...], links: tuple[Link, ...], names: list[str]
+) -> str:
+    for group in groups:
+        if scan in group:
+            return (
+                f"it is in a group of {len(group)} scans, from {names[min(group)]}, that fits no larger one"
+            )
+    own = [link for link in links if scan in (link.source, link.target)]
+    if doubtful := [link for link in own if link.verdict == "ambiguous"]:
+        best = max(doubtful, key=lambda link: link.overlap)
+        other = names[best.source + best.target - scan]
+        return f"its fit with {other} is ambiguous: {'; '.join(best.reasons)}"
+    return f"it fits none of the {len(own)} scans that were tried with it"
