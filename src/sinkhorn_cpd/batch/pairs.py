@@ -21,7 +21,7 @@ _HEADINGS = {
     for column, spellings in {
         "source": ("source", "src", "moving"),
         "target": ("target", "tgt", "fixed", "reference"),
-        "init": ("init", "guess"),
+        "init": ("init", "initial", "guess", "initialguess"),
     }.items()
     for spelling in spellings
     for ending in ("", "file", "path")
@@ -123,7 +123,7 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
 
 def _is_comment(row: Row) -> bool:
     """A file's name may start with # too, as long as no space follows."""
-    return row[0].startswith("# ") or (row[0].startswith("#") and not format_name(row[0]))
+    return row[0].startswith(("# ", "```")) or (row[0].startswith("#") and not format_name(row[0]))
 
 
 def _header(row: Row) -> dict[str, int] | None:

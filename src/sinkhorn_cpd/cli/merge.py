@@ -61,7 +61,7 @@ def command(
     elif spacing is not None:
         raise InputError("--spacing thins the merged cloud; name a file for that with -o")
     written = []
-    with progress_bar() as progress, registering():
+    with progress_bar() as progress, registering(), io.all_or_none():
         result = register_many(
             files, ordered=ordered, seed=seed, workers=workers, scheduler=scheduler, progress=progress
         )
