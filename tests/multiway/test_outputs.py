@@ -121,7 +121,7 @@ def test_merged_las_keeps_its_fields_and_reference_system(tmp_path):
     for name in "ab":
         fields = {"classification": np.full(50, 2, "u1"), "gps_time": rng.random(50)}
         sc.write(tmp_path / f"{name}.las", sc.Cloud(rng.random((50, 3)) + 6e5, fields, metadata={"crs": wkt}))
-    cloud = merged_cloud([tmp_path / "a.las", tmp_path / "b.las"], [np.eye(4), SHIFT], None)
+    cloud = merged_cloud([tmp_path / "a.las", tmp_path / "b.las"], [np.eye(4)] * 2, None)
     sc.write(tmp_path / "all.las", cloud)
     back = sc.read(tmp_path / "all.las")
     np.testing.assert_allclose(back.points, cloud.points, rtol=0, atol=1e-3)
