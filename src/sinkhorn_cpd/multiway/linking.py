@@ -1,20 +1,19 @@
 """What a worker does with a pair of scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..api import result_of
 from ..cloud import Array
 from ..problem import state_problem
 from ..result import Verdict
 from ..search import search
+from ..search.surfaces import PARAMETERS
 from ..transforms import Linear
 from ..transforms.exchange import spatial
 from .stations import Station
 
-_MOTIONS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
 _EXACT = 1e-12  # the least variance, as for a scan and its copy
 
 
@@ -43,17 +42,13 @@ class Finding(NamedTuple):
 
 def find(attempt: Attempt) -> Finding:
     source, target = attempt.source.prepared(), attempt.target.prepared()
-    axes = [*range(source.dimension), 3]
-    inward, outward = Linear(source.frame), Linear(target.frame).inverse()
-    init = None if attempt.guess is None else outward @ Linear(attempt.guess[np.ix_(axes, axes)]) @ inward
-    problem = state_problem(source, target, init=init, seed=attempt.seed)
-    outcome = search(problem) if attempt.effort is None else search(problem, effort=attempt.effort)
-    result = result_of(problem, outcome)
-    pivot, covariance = np.zeros(3), _EXACT * np.eye(6)
-    if result.verdict != "failed":
-        pivot[: source.dimension] = Linear(target.frame)(result.pivot)
-        free = _MOTIONS[source.dimension]
-        units = np.where(np.array(free) < 3, target.unit, 1.0)
-        covariance[np.ix_(free, free)] += result.covariance / np.outer(units, units)
-    matrix = spatial(outcome.solution.pose.matrix)
-    return Finding(result.verdict, result.reasons, result.overlap, result.rmse, matrix, pivot, covariance)
+    problem = state_problem(source, target, seed=attempt.seed)
+    if attempt.guess is not None:
+        axes = [*range(source.dimension), 3]
+        problem = replace(problem, given=Linear(attempt.guess[np.ix_(axes, axes)]), guessed=True)
+    outcome = search(problem, attempt.effort)
+    covariance, free = _EXACT * np.eye(6), PARAMETERS[source.dimension]
+    if outcome.verdict != "failed" and outcome.covariance:
+        covariance[np.ix_(free, free)] += outcome.covariance()
+    matrix, rmse = spatial(outcome.solution.pose.matrix), outcome.rmse * target.unit
+    return Finding(outcome.verdict, outcome.reasons, outcome.overlap, rmse, matrix, matrix[:3, 3], covariance)
