@@ -156,7 +156,7 @@ def rooms(data: Path, drawn: int | None) -> None:
         some = [pairs[index] for index in rng.permutation(len(pairs))[:drawn]]
         alone = sc.register_batch([(scans[pair["source"]], scans[pair["target"]]) for pair in some])
         shares = [
-            f"{100 * np.mean([satisfied(pair, matrix, motions) for pair, matrix in zip(*both, strict=True)]):.1f} %"
+            f"{np.mean([satisfied(*each, motions) for each in zip(*both, strict=True)]):.1%}"
             for both in ((pairs, merged), (some, [found.matrix for found in alone]))
         ]
         placed = f"{len(names) - len(result.unplaced)} of {len(names)}"

@@ -43,7 +43,7 @@ def degrees(found, truth):
 def test_the_optimum_is_that_of_a_dense_solver():
     rng = np.random.default_rng(0)
     truth = ring(5, rng)
-    edges = measured(truth, neighbours(5, 1) + [(0, 2)], rng)
+    edges = measured(truth, [*neighbours(5, 1), (0, 2)], rng)
 
     def poses_of(values):
         return np.array([np.eye(4), *(motion_matrix(v, np.zeros(3)) for v in values.reshape(-1, 6))]) @ truth

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..cloud import Array
 from .network import Network, Pair
 
 _FIRST = 2  # pairs that each scan brings to the first round
@@ -15,10 +16,10 @@ def join_groups(network: Network) -> None:
             network.search(pairs, "matching", effort)
 
 
-def _proposed(network: Network, effort, tries, patience) -> list[Pair]:
+def _proposed(network: Network, effort: int | None, tries: Array, patience: int) -> list[Pair]:
     labels, likeness = network.groups.labels, network.likeness
     sizes = np.bincount(labels, minlength=len(labels))
-    pairs = {}
+    pairs: dict[Pair, None] = {}
     for label in np.flatnonzero(sizes):
         if label == sizes.argmax() and sizes[label] > 1:
             continue

@@ -62,7 +62,7 @@ def _chosen(network: Network) -> dict[Pair, float]:
     for first in range(0, count, _BLOCK):
         scans = np.arange(first, min(first + _BLOCK, count))
         distances: Array = shortest_path(graph, "D", directed=False, unweighted=True, indices=scans)
-        for scan, hops, shares in zip(scans, distances, overlap[scans].toarray(), strict=True):
+        for scan, hops, shares in zip(scans.tolist(), distances, overlap[scans].toarray(), strict=True):
             others = np.flatnonzero((shares >= _WORTH) & (hops > 1))
             for other in others[np.argsort(-shares[others] * np.sqrt(hops[others]), kind="stable")]:
                 pair = network.pair(scan, other)

@@ -39,7 +39,7 @@ class Vocabulary(NamedTuple):
         return vocabulary
 
     def differences(self, descriptors: Array) -> tuple[Array, Array]:
-        """Return for each word the summed difference of the descriptors nearest to it, and their count + 1."""
+        """Return for each word the summed differences of its nearest descriptors, and their count + 1."""
         points, words = (descriptors - self.mean) @ self.axes, self.words
         nearest = np.argmax(points @ words.T - np.einsum("ij,ij->i", words, words) / 2, axis=1)
         sums = [np.bincount(nearest, column, len(words)) for column in (points - words[nearest]).T]

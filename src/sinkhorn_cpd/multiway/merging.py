@@ -82,7 +82,9 @@ def register_many(
 
 def _result(network: Network, scans: list[Any], names: list[str]) -> ManyResult:
     labels, numbers = network.groups.labels, network.numbers
-    members = sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len, reverse=True)
+    members = sorted(
+        (np.flatnonzero(labels == label).tolist() for label in np.unique(labels)), key=len, reverse=True
+    )
     groups = tuple(
         {numbers[scan]: _outward(network, scan, group[0], network.groups.poses[scan]) for scan in group}
         for group in members

@@ -55,7 +55,7 @@ class Network:
                     f"and {names[number]} {len(looks[number].centre)}-D"
                 )
         self.unit = float(np.median([look.radius for look in self.surveys]))
-        _, room = allowance(len(scans), np.percentile([look.count for look in self.surveys], 90))
+        _, room = allowance(len(scans), np.percentile([look.points for look in self.surveys], 90))
         self.stations = [replace(stations[number], unit=self.unit, room=room) for number in self.numbers]
         # From each scan's own coordinates to its working frame, but for the unit.
         self.centring = np.tile(np.eye(4), (len(self), 1, 1))

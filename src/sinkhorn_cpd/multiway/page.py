@@ -1,4 +1,4 @@
-"""The report of many scans. Figures show the scans' numbers; only the tables, which escape them, name them."""
+"""The report of many scans. Figures show the scans' numbers; only the tables, which escape, name them."""
 
 from typing import Any
 

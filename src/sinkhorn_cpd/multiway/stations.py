@@ -66,7 +66,7 @@ class Survey(NamedTuple):
 
     centre: Array
     radius: float
-    count: int
+    points: int
     sketch: Array
     sketch_size: float
     described_size: float
