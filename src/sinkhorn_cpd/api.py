@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .cloud import Array
-from .deformable import with_mean
+from .deformable import for_model
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan, device_of, scan_pair
@@ -67,7 +67,8 @@ def register(
     Warns:
         RegistrationWarning: The verdict is not "good".
     """
-    source, model = with_mean(source, model)
+    device = device_of(device, source, target)
+    source, target, model = for_model(source, target, model)
     with thread_limit(threads):
         problem = state_problem(
             *scan_pair(source, target, source_weights, target_weights),
@@ -77,7 +78,7 @@ def register(
             landmarks=landmarks,
             allow_mirror=allow_mirror,
             seed=seed,
-            device=device_of(device, source, target),
+            device=device,
             progress=progress,
         )
         result = result_of(problem, solve(problem, method))

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .cloud import Array, as_array
+from .cloud import Array, Cloud, as_array
 from .errors import InputError
 from .geometry.scan import Scan
 from .inputs import as_cloud
 from .models.rigid import Landmarks
+from .recipes.base import WARPS
 from .recipes.options import check_positive
 from .transforms import Linear
 
@@ -85,12 +86,28 @@ class ShapeModel(Deformable):
         return mean[known], modes, variances
 
 
-def with_mean(source: Any, model: Any) -> tuple[Any, Any]:
-    """Tie a shape model's modes to the source's rows: a mesh's vertices, and rows of weight 0 too."""
-    if not isinstance(model, ShapeModel) or model.mean is not None or isinstance(source, Scan):
-        return source, model
-    points = as_cloud(source, "source").points
-    return points, replace(model, mean=points)
+def for_model(source: Any, target: Any, model: Any) -> tuple[Any, Any, Any]:
+    """Return the source, target and model, with a mesh's vertices in its place where they say more.
+
+    A shape model's modes belong to the source's rows, those of weight 0 included. And two meshes that are
+    wired alike have vertices that match, which samples of their surfaces do not.
+    """
+    if getattr(model, "kind", model) not in WARPS or isinstance(source, Scan):
+        return source, target, model
+    source = as_cloud(source, "source")
+    if not isinstance(target, Scan) and _wired_alike(source, target := as_cloud(target, "target")):
+        source, target = source.points, target.points
+    if isinstance(model, ShapeModel) and model.mean is None:
+        source = getattr(source, "points", source)
+        model = replace(model, mean=source)
+    return source, target, model
+
+
+def _wired_alike(first: Cloud, second: Cloud) -> bool:
+    if first.faces is None or second.faces is None or len(first) != len(second):
+        return False
+    own, other = (np.sort(np.unique(faces, return_counts=True)[1]) for faces in (first.faces, second.faces))
+    return np.array_equal(own, other)
 
 
 def deformable_model(model: Any, kind: str, moving: Scan, fixed: Scan, landmarks: Landmarks | None) -> Any:

@@ -16,11 +16,12 @@ from .inputs import as_cloud
 from .kernels.pool import thread_limit
 from .problem import state_problem
 from .recipes import IRLS, SDP, Method, paired_method_for
-from .recipes.base import Problem
+from .recipes.base import WARPS, Problem
 from .recipes.options import check_positive
-from .recipes.paired import Paired, Robust
+from .recipes.paired import Fit, Paired, Robust
 from .result import Result
 from .search.paired import solve_pairs
+from .search.warps import warp_pairs
 from .solvers.pairs import Pairs
 
 _FLAT = 1e-13  # a variance this much smaller than the largest is rounding
@@ -73,7 +74,10 @@ def fit(
         _check_options(chosen, problem, noise_bound, normals is not None or directions is not None)
         pairs = _pairs(problem, _projections(normals, directions, fixed))
         bound = None if noise_bound is None else noise_bound / fixed.unit
-        found, outcome = solve_pairs(pairs, chosen, bound, allow_mirror)
+        if problem.kind in WARPS:
+            found, outcome = Fit(pairs.start), warp_pairs(problem, pairs, allow_mirror)
+        else:
+            found, outcome = solve_pairs(pairs, chosen, bound, allow_mirror)
     inliers = np.zeros(fixed.count, bool)
     used = pairs.squares(found.pose) < found.bound**2 if found.bound < math.inf else True
     inliers[slice(None) if fixed.rows is None else fixed.rows] = used

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..api import prepare, result_of, solve
+from ..deformable import for_model
 from ..errors import InputError
 from ..inputs import as_cloud, scan_pair
 from ..jobs.keeping import kept
@@ -56,6 +57,7 @@ def _registered(task: Task) -> PairResult:
         source = kept(task.shared[0], lambda: as_cloud(task.pair.source, "source"))
     if task.shared[1] and target_weights is None:
         target = kept(task.shared[1], lambda: prepare(task.pair.target))
+    source, target, options["model"] = for_model(source, target, options.get("model", "rigid"))
     problem = state_problem(*scan_pair(source, target, source_weights, target_weights), **options)
     found = result_of(problem, solve(problem, method))
     return PairResult(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..transforms.clouds import move_file
 from .console import check_outputs, progress_bar, show_json
+from .landmarks import for_files
 from .saved import load_for
 
 
@@ -21,15 +22,15 @@ def command(
 
     Args:
         transform: Our own file, a plain matrix, a PDAL pipeline, a MeshLab .aln or an ITK .tfm.
-        input: The cloud or mesh to move. From LAS or LAZ to either, it is streamed.
+        input: The cloud, mesh or landmarks to move. From LAS or LAZ to either, it is streamed.
         output: The file to write; its extension picks the format.
         inverse: Move from the target's frame back to the source's.
-        ras: The points are in RAS coordinates; an ITK file is converted from LPS.
+        ras: The points are in RAS coordinates; ITK files and Slicer markups are converted.
         json: Print what was done as JSON.
     """
     check_outputs([output], [transform, input])
     applied = load_for(transform, input, inverse=inverse, ras=ras)
     with progress_bar() as progress:
-        move_file(input, output, applied, progress)
+        move_file(input, output, for_files(applied, input, output, ras), progress)
     if json:
         show_json({"input": str(input), "output": str(output), "matrix": getattr(applied, "matrix", None)})

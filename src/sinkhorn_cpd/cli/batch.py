@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from ..errors import InputError
 from .console import BAD_INPUT, EXIT_CODES, progress_bar, registering, say, show
+from .models import model_for
 
 _NAMED = 5  # pairs with an error that are named on the terminal
 
@@ -21,6 +22,7 @@ def command(
     aligned: bool = False,
     move_template: bool = False,
     model: str = "rigid",
+    smoothness: float | None = None,
     method: str = "auto",
     init: Path | None = None,
     lock: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
@@ -39,6 +41,7 @@ def command(
         aligned: Also write each source there, moved, in its own format.
         move_template: Lay the template on each cloud instead.
         model: rigid, similarity, affine, nonrigid or tps.
+        smoothness: For a warp: above 1 it is stiffer than the data ask for, and below 1 more supple.
         method: auto searches for the pose; any other name runs that one method.
         init: A transform file to refine, for the pairs that name none.
         lock: Motions to hold at zero, such as tz,rx,ry.
@@ -63,7 +66,7 @@ def command(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
-            model=model,
+            model=model_for(model, smoothness),
             method=method,
             init=init,
             lock=[name for names in lock for name in names.lower().replace(",", " ").split()],

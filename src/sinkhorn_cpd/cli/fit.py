@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from .. import io
 from ..io.formats import naming
 from .console import registering
+from .models import WARPS, model_for
 from .outputs import Outputs
 from .selection import weights_for
 
@@ -19,6 +20,7 @@ def command(
     *,
     method: str = "least-squares",
     model: str = "rigid",
+    smoothness: float | None = None,
     noise_bound: float | None = None,
     weights: str | None = None,
     normals: Path | None = None,
@@ -37,6 +39,7 @@ def command(
         target: Where each should go.
         method: least-squares or sdp; or, if some pairs may be false, ransac, teaser, gnc or irls.
         model: rigid, similarity, affine, nonrigid or tps.
+        smoothness: For a warp: above 1 it is stiffer than the data ask for, and below 1 more supple.
         noise_bound: For a robust method, the largest residual of a true pair. By default it is estimated.
         weights: The attribute of SOURCE that weights the pairs.
         normals: For sdp, a file with a vector for each row. One that is not 0 makes that target a plane.
@@ -50,7 +53,7 @@ def command(
     from ..fitting import fit
     from .saved import load_for
 
-    outputs.check([source, target, init, normals, directions], warp=model in ("nonrigid", "tps"))
+    outputs.check([source, target, init, normals, directions], warp=model in WARPS)
     moving, fixed = io.read(source), io.read(target)
     with naming(source):
         shares = weights_for(moving, (), weights)
@@ -59,7 +62,7 @@ def command(
             moving,
             fixed,
             method,
-            model=model,
+            model=model_for(model, smoothness),
             weights=shares,
             noise_bound=noise_bound,
             normals=normals and io.read(normals).points,

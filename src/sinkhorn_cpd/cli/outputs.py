@@ -12,7 +12,7 @@ from ..cloud import Cloud
 from ..errors import InputError
 from ..report import words
 from ..result import Result
-from ..transforms import Linear
+from ..transforms import Warp
 from .console import EXIT_CODES, check_outputs, say, show, show_json
 
 
@@ -27,7 +27,8 @@ class Outputs:
         transform: Write the transform, its direction and the verdict as JSON. It also holds a warp.
         pdal: Write a PDAL pipeline.
         meshlab: Write a MeshLab alignment project (.aln).
-        itk: Write an ITK or 3D Slicer transform (.tfm).
+        itk: Write an ITK or 3D Slicer transform (.tfm), which resamples: it leads from target to source.
+        field: Write a warp's displacements on a grid (.nrrd or .mha), from source to target.
         ras: The points are in RAS coordinates; ITK files are converted from and to LPS.
         report: Write an offline HTML page with pictures of the result.
         tolerance: The deviation that the report counts as within tolerance.
@@ -41,6 +42,7 @@ class Outputs:
     pdal: Path | None = None
     meshlab: Path | None = None
     itk: Path | None = None
+    field: Path | None = None
     ras: bool = False
     report: Path | None = None
     tolerance: float | None = None
@@ -61,11 +63,17 @@ class Outputs:
 
     def check(self, inputs: Iterable[Path | None], warp: bool = False) -> None:
         """Refuse, before any work, outputs that could not be written."""
-        check_outputs([self.output, *self._exports.values(), self.report], inputs)
+        check_outputs([self.output, *self._exports.values(), self.field, self.report], inputs)
         if self.output:
             io.check_writable(self.output)
-        if warp and self._exports.keys() - {"scpd"}:
-            raise InputError("a warp has no matrix to export; save it with --transform")
+        if warp and self._exports.keys() - {"scpd", "itk"}:
+            raise InputError("a warp has no matrix to export; save it with --transform, --itk or --field")
+        if self.field:
+            from ..transforms.field import check_field_path
+
+            check_field_path(self.field)
+            if not warp:
+                raise InputError("--field is for warps; save a matrix for ITK with --itk")
         if self.tolerance is not None:
             from ..deviation import check_tolerance
 
@@ -73,9 +81,9 @@ class Outputs:
 
     def deliver(self, result: Result, source: Cloud, target: Cloud, names: tuple[Path, Path]) -> int:
         """Write the files, print the summary, and return the exit code for the verdict."""
-        self.check(names, warp=not isinstance(result.transform, Linear))
+        self.check(names, warp=isinstance(result.transform, Warp))
         facts = {"source": str(names[0]), "target": str(names[1])} | result_facts(result)
-        written = [path for path in (self.output, *self._exports.values()) if path]
+        written = [path for path in (self.output, *self._exports.values(), self.field) if path]
         if written and result.verdict == "failed" and not self.force:
             withheld, written = ", ".join(map(str, written)), []
             say(f"not written, because the registration failed: {withheld} (--force writes them)")
@@ -84,6 +92,8 @@ class Outputs:
                 io.write(self.output, result.transform(source))
             for format, path in self._exports.items() if written else ():
                 result.transform.save(path, format, ras=self.ras, **facts, alternatives=result.alternatives)
+            if self.field and written and isinstance(result.transform, Warp):
+                result.transform.export_field(self.field, ras=self.ras)
             if self.report:
                 from ..report import write_report
 

@@ -9,11 +9,12 @@ from .. import io
 from ..cloud import Cloud
 from ..io.formats import naming
 from .console import progress_bar, registering
+from .landmarks import read_landmarks
+from .models import WARPS, model_for
 from .outputs import Outputs
 from .selection import weights_for
 
 _Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
-_WARPS = ("nonrigid", "tps")
 
 
 def command(
@@ -22,6 +23,7 @@ def command(
     /,
     *,
     model: str = "rigid",
+    smoothness: float | None = None,
     method: str = "auto",
     init: Path | None = None,
     lock: _Repeated = (),
@@ -43,6 +45,7 @@ def command(
         source: The cloud or mesh to move.
         target: The cloud or mesh that stays.
         model: rigid, similarity, affine, nonrigid or tps.
+        smoothness: For a warp: above 1 it is stiffer than the data ask for, and below 1 more supple.
         method: auto searches for the pose; any other name runs that one method.
         init: A transform file to refine, in any format that this command writes. There is then no search.
         lock: Motions to hold at zero, such as tz,rx,ry.
@@ -52,13 +55,13 @@ def command(
         target_mask: A condition for the target alone.
         source_weights: The attribute that weights the source's points.
         target_weights: The attribute that weights the target's points.
-        landmarks: Two point files whose rows match: one in the source's frame, one in the target's.
+        landmarks: Two point files whose rows or labels match: the source's, and the target's.
         allow_mirror: The result may be a mirror image.
         seed: For the methods that draw at random.
         threads: The most threads to use.
         device: Where to compute, such as cuda.
     """
-    outputs.check([source, target, init, *(landmarks or ())], warp=model in _WARPS)
+    outputs.check([source, target, init, *(landmarks or ())], warp=model in WARPS)
     start = None
     if init:
         from .saved import load_for
@@ -75,14 +78,14 @@ def command(
             clouds.append(io.read(path))
             with naming(path):
                 weights.append(weights_for(clouds[-1], mask + conditions, attribute))
-        marks = landmarks and tuple(io.read(path).points for path in landmarks)
+        marks = landmarks and read_landmarks(landmarks, outputs.ras)
         from ..api import register
 
         with registering():
             result = register(
                 clouds[0],
                 clouds[1],
-                model=model,
+                model=model_for(model, smoothness),
                 method=method,
                 init=start,
                 lock=[name for names in lock for name in names.lower().replace(",", " ").split()],

@@ -37,6 +37,7 @@ _MODULES = {
     ".stl": "stl",
     ".obj": "obj",
     ".off": "off",
+    ".mrk.json": "markups",
 }
 
 
@@ -55,7 +56,7 @@ def read(path: PathLike) -> Cloud:
     module = _format(path)
     with naming(path):
         cloud: Cloud = module.read(path)
-    cloud.metadata.update(path=path.resolve(), format=_MODULES[path.suffix.lower()])
+    cloud.metadata.update(path=path.resolve(), format=format_name(path))
     return cloud
 
 
@@ -68,7 +69,7 @@ def write(path: PathLike, cloud: Any) -> None:
     cloud = cloud if isinstance(cloud, Cloud) else Cloud(cloud)
     check_writable(path)
     check_output(path, [cloud.metadata.get("path")])
-    suffix = path.suffix.lower()
+    suffix = _suffix(path)
     with atomic_write(path) as stream, naming(path, (InputError,)):
         _check_shapes(cloud)
         lost = _format(path).write(stream, cloud, suffix)
@@ -81,13 +82,17 @@ def write(path: PathLike, cloud: Any) -> None:
 
 def warn_lost(path: Path, lost: list[str]) -> None:
     if lost:
-        message = f"{path}: a {path.suffix} file cannot hold {', '.join(dict.fromkeys(lost))}"
+        message = f"{path}: a {_suffix(path)} file cannot hold {', '.join(dict.fromkeys(lost))}"
         warnings.warn(message, LossWarning, stacklevel=3)
 
 
 def format_name(path: PathLike) -> str | None:
     """Return the name of the format that the extension stands for."""
-    return _MODULES.get(Path(path).suffix.lower())
+    return _MODULES.get(_suffix(Path(path)))
+
+
+def _suffix(path: Path) -> str:
+    return ".mrk.json" if path.name.lower().endswith(".mrk.json") else path.suffix.lower()
 
 
 def check_writable(path: PathLike) -> None:
@@ -108,9 +113,9 @@ def naming(path: PathLike, causes: tuple[type[Exception], ...] = (InputError, OS
 
 
 def _format(path: Path) -> ModuleType:
-    if path.suffix.lower() not in _MODULES:
+    if _suffix(path) not in _MODULES:
         raise InputError(f"{path}: unknown file type {path.suffix!r}; known are {' '.join(_MODULES)}")
-    return import_module(f".{_MODULES[path.suffix.lower()]}", __package__)
+    return import_module(f".{_MODULES[_suffix(path)]}", __package__)
 
 
 def _check_shapes(cloud: Cloud) -> None:

@@ -91,6 +91,7 @@ class Elastic:
     momentum: float = 0.7
     learns: bool = True
     scaled: bool = False
+    locks: None = None
 
     def lifted(self, pose: Linear) -> Deformation:
         """Return a linear pose as a deformation that is not yet bent."""

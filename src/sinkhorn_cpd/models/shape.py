@@ -87,6 +87,7 @@ class Statistical:
     modes: Modes
     evidence: Evidence
     momentum: float = 0.6
+    locks: None = None
 
     def lifted(self, pose: Linear) -> Instance:
         return Instance(self.modes, np.zeros(len(self.modes.deviations)), pose, pose.scale)

@@ -12,7 +12,7 @@ from ..solvers.pairs import Estimate, Pairs
 from ..solvers.reweighting import graduate, m_estimate
 from ..solvers.sdp import Certificate, solve_dual
 from ..transforms import Linear
-from .base import Problem
+from .base import WARPS, Problem
 from .options import Checked
 
 _REWEIGHTED = 2048  # a sample of this many pairs leads to the same basin as all of them
@@ -51,6 +51,7 @@ class LeastSquares(Paired):
     """The weighted least-squares fit, in closed form (Horn 1987, Arun et al. 1987, Umeyama 1991)."""
 
     name = "least-squares"
+    fits = (*Paired.fits, *WARPS)
     dimensions = None
 
     def fit(self, pairs: Pairs, bound: float | None) -> Fit:

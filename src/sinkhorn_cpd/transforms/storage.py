@@ -14,9 +14,10 @@ from ..errors import InputError
 from ..io import PathLike, atomic_write, npy
 from ..io.columns import read_lines
 from ..io.formats import naming
-from . import exchange
+from . import exchange, field
 from .base import Transform
 from .linear import Linear
+from .warp import Warp
 
 FORMAT = "sinkhorn-cpd transform"
 VERSION = 1
@@ -52,6 +53,8 @@ def save_transform(
     with atomic_write(path) as stream, naming(path, (InputError,)):
         if format == "scpd":
             text = _own_text(transform, notes)
+        elif format == "itk" and isinstance(transform, Warp):
+            text = field.itk_text(transform, ras)
         elif not isinstance(transform, Linear):
             raise InputError("this format holds only a matrix, and a warp has none; save it as .json")
         elif format == "npy":
@@ -133,7 +136,7 @@ def to_record(value: Any) -> Any:
         return os.fspath(value)
     for kind, (_, name, fields) in KINDS.items():
         if type(value).__name__ == name:
-            return {"kind": kind} | {field: getattr(value, field) for field in fields}
+            return {"kind": kind} | {part: getattr(value, part) for part in fields}
     raise InputError(f"a {type(value).__name__} cannot be stored")
 
 
@@ -167,13 +170,13 @@ def from_record(record: Any) -> Transform:
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"unknown kind of transform {kind!r}; this release knows {', '.join(KINDS)}")
     module, name, fields = KINDS[kind]
-    if missing := [field for field in fields if field not in record]:
+    if missing := [part for part in fields if part not in record]:
         raise InputError(f"the {kind} transform lacks its {missing[0]!r}")
     if kind == "linear":
         return exchange.checked(record["matrix"])
     try:
         build = getattr(import_module(f".{module}", __package__), name)
-        transform = build(**{field: _value(record[field]) for field in fields})
+        transform = build(**{part: _value(record[part]) for part in fields})
         transform(np.zeros(transform.dimension))
     except (ValueError, TypeError, IndexError, KeyError, AttributeError, ArithmeticError) as error:
         raise InputError(f"the parts of the {kind} transform do not fit together: {error}") from error

@@ -57,10 +57,20 @@ def test_a_registration_runs_to_its_end_with_one_trip_an_iteration(trips):
 def test_every_soft_method_and_model_reaches_the_card(launches, name, model, options):
     source, target, _ = pair()
     method = METHODS[name](iterations=3, **options)
+    if model == "shape":
+        model = sc.ShapeModel(np.sin(3 * source)[None], [1e-3])
     found = sc.register(source, target, method=method, model=model, device="cuda")
     assert launches
     expected = sc.register(source, target, method=method, model=model)
     np.testing.assert_allclose(found.transform(source), expected.transform(source), atol=1e-4, rtol=0)
+
+
+def test_the_default_warp_reaches_the_card(launches):
+    source, _, motion = pair()
+    target = motion(source + 0.05 * np.sin(3 * source[:, ::-1]))
+    found = sc.register(source, target, model="nonrigid", device="cuda")
+    assert launches and found.verdict == "good"
+    np.testing.assert_allclose(found.transform(source), target, atol=2e-3, rtol=0)
 
 
 def test_a_cuda_tensor_selects_its_card_unless_a_device_is_named(launches, torch):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...cloud import Array
 from ...kernels.backend import CPU
 from ...kernels.neighbours import nearest
 from ...kernels.tiles import pack
@@ -20,15 +19,12 @@ from ...transforms.warp import Warp
 from ..freedom import in_words
 from ..outcome import Outcome
 from .agreement import agreement
+from .distortion import distortion
 from .finish import ALIKE, LOCKED, TWIN, likeness, probes, twins
 
 _ON_TARGET = 2.5  # in the target's spacings
 _BLUR = 0.04  # in radii, or one spacing if that is more
 _COVER, _OFFSET = 0.8, 0.3  # a fit covers this much of one cloud, and lies within this many blurs of it
-_FOLDED = 0.01  # the share of the source beyond which folds are a failure
-# Most shapes can be pressed onto each other. In nine parts of ten, a true warp stretches no direction this
-# many times as much as another, and no part this many times as much as the usual one.
-_STRETCH = 5.0
 _FREE = 0.012  # a rigid motion is free if so little of it is across the shape
 
 
@@ -40,9 +36,8 @@ def judge_warp(
     transform: Warp | Linear = getattr(solution.pose, "transform", solution.pose)
     points = probes(source).points
     moved = transform.apply(points)
-    slopes = transform.jacobian(points, moved) if isinstance(transform, Warp) else transform.linear[None]
-    stretches = np.linalg.svd(slopes, compute_uv=False) + 1e-12
-    scale = math.exp(np.median(np.log(stretches).mean(axis=1)))
+    bent = distortion(transform, points, moved)
+    scale = bent.scale
     exact = twins(problem, moved, scale, TWIN) > LOCKED
     tolerance = target.dense_spacing * (0.5 if exact else _ON_TARGET)
     rows, squares = nearest(pack(moved), target.cells(0.0).tiles, tolerance)
@@ -56,16 +51,8 @@ def judge_warp(
     )
     if not close.any():
         return outcome("failed", ("no part of the source lies on the target",))
-    signs = np.sign(np.linalg.det(slopes))
-    folded = float(np.mean(signs != (1 if signs.sum() >= 0 else -1)))
-    folds = [f"the warp folds at {folded:.1%} of the source's points: try a greater smoothness"] * (
-        folded > 0
-    )
-    faults = folds * (folded > _FOLDED and not exact)
-    if not exact:
-        faults += _misfit(problem, transform, scale) + _strain(
-            stretches[close[: len(stretches)] | (len(stretches) == 1)], scale
-        )
+    folds = bent.folds
+    faults = [] if exact else folds * bent.broken + _misfit(problem, transform, scale) + bent.strain(close)
     if faults:
         return outcome("failed", tuple(faults))
     if alike is None:
@@ -97,14 +84,6 @@ def _misfit(problem: Problem, transform: Transform, scale: float) -> list[str]:
     return [f"the fit is poor: the shapes lie near each other, but differ in detail{hint}"] * (
         fit.offset > _OFFSET
     )
-
-
-def _strain(stretches: Array, scale: float) -> list[str]:
-    sizes = np.exp(abs(np.log(stretches / scale).mean(axis=1)))
-    strain = np.quantile(np.maximum(stretches[:, 0] / stretches[:, -1], sizes), 0.9)
-    limit = _STRETCH * (1 if len(stretches) > 1 else 3)
-    reason = f"the source must be distorted {strain:.2g}-fold to fit: the shapes differ, or the pose is wrong"
-    return [reason] * bool(strain > limit)
 
 
 def _free_motions(problem: Problem, transform: Transform, scale: float) -> tuple[str, ...]:
