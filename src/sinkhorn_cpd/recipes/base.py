@@ -16,6 +16,8 @@ from ..transforms import Linear
 
 Progress = Callable[[str, float], None]
 WARPS = ("nonrigid", "tps", "shape")  # the kinds of model that have no matrix
+# On fewer cells the grid shows more than the shape, and turns a nearly symmetric one far from its start.
+_FEWEST_CELLS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,8 @@ class Problem:
         """Run the alternating loop on this problem's clouds and model."""
         report = (lambda fraction: self.report("aligning", fraction)) if self.progress else None
         pyramids = self.source.pyramid, self.target.pyramid
-        return alternate(*pyramids, matcher, self.model, schedule, pose, sigma, self.backend, report)
+        widest = pyramids[0].size_for(_FEWEST_CELLS), pyramids[1].size_for(_FEWEST_CELLS)
+        return alternate(*pyramids, matcher, self.model, schedule, pose, sigma, self.backend, report, widest)
 
     def in_input_frames(self, pose: Any) -> Any:
         """Return a transform between the working frames as one between the caller's coordinates."""

@@ -1,5 +1,6 @@
 """The one loop that alternates matching and fitting."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,14 +37,18 @@ def alternate(
     sigma: float,
     backend: Backend = CPU,
     progress: Callable[[float], None] | None = None,
+    widest: tuple[float, float] = (math.inf, math.inf),
 ) -> Solution:
-    """Match, fit and update σ from `pose` until the schedule stops, or nothing is in reach."""
+    """Match, fit and update σ from `pose` until the schedule stops, or nothing is in reach.
+
+    Whatever the schedule allows, the source's and the target's cells are at most `widest`.
+    """
     sigmas, state, matches, done = [sigma], None, None, False
     size = schedule.cell_size(sigma)
     for iteration in range(schedule.iterations):
         # Levels only get finer, or a σ on the border between two would hop between them for ever.
         size = min(size, schedule.cell_size(sigma))
-        cells, others = source.at(size), target.at(size)
+        cells, others = source.at(min(size, widest[0])), target.at(min(size, widest[1]))
         if state is None or cells is not state.source or others is not state.target:
             moved, matches = moved_by(pose, cells.points), None
         state = State(cells, others, pose, moved, sigma, iteration, backend)
