@@ -134,3 +134,36 @@ def test_the_plane_works_or_is_refused(call, name):
             case.run()
     else:
         assert rmse(case.source, case.run(), case.truth) < case.tolerance
+
+
+FURTHER = [
+    (name, model) for name, recipe in METHODS.items() for model in recipe.models[1:] if model != "shape"
+]
+
+
+@pytest.mark.parametrize(("name", "model"), FURTHER)
+def test_each_further_model_undoes_its_kind_of_strain(name, model):
+    case = Case("register", name)
+    size = case.source.shape[1]
+    strain = 1.15 * np.eye(size) if model == "similarity" else np.eye(size) + 0.1 * np.tri(size)
+    truth = case.truth @ sc.Linear.from_parts(strain, np.zeros(size))
+    result = case.run(target=np.random.default_rng(0).permutation(truth(case.source)), model=model)
+    assert result.verdict == "good"
+    assert rmse(case.source, result, truth) < 0.01
+
+
+def test_a_symmetric_shape_is_not_turned_away_from_its_start():
+    """On the few cells that a wide σ would allow, the grid decides the turn."""
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        points = rng.uniform(-1, 1, (2, 2000, 3))
+        source, target = points / abs(points).max(axis=2, keepdims=True) * [1, 0.35, 0.3]
+        truth = random_motion(rng, 0.3, 20)
+        assert rmse(source, sc.register(source, truth(target), method="sinkhorn-cpd"), truth) < 0.02
+
+
+@pytest.mark.parametrize("recipe", METHODS.values())
+def test_a_length_that_is_not_positive_is_refused(recipe):
+    option = next(name for name in ("sigma", "voxel", "trim") if hasattr(recipe, name))
+    with pytest.raises(sc.InputError, match=option):
+        recipe(**{option: -1.0})

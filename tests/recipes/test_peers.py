@@ -85,6 +85,13 @@ def test_cpd(library):
     assert_agree(source, ours, theirs, 0.2)
 
 
+def test_affine_cpd_with_pycpd():
+    pycpd, (source, target) = pytest.importorskip("pycpd"), pair(400)
+    linear, shift = pycpd.AffineRegistration(X=target, Y=source, w=0.1, tolerance=1e-9).register()[1]
+    ours = sc.register(source, target, model="affine", method=sc.CPD(outliers=0.1, by_volume=False))
+    assert_agree(source, ours, sc.Linear.from_parts(linear.T, shift), 0.3)
+
+
 def test_filterreg_with_probreg():
     peer, (source, target) = pytest.importorskip("probreg.filterreg", exc_type=ImportError), pair(1000)
     found = peer.registration_filterreg(source, target, w=0.1, update_sigma2=True, maxiter=150, tol=0)

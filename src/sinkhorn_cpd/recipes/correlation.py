@@ -39,6 +39,7 @@ class GMM(Annealing):
     """
 
     name = "gmm"
+    models = ("rigid", "affine", "tps")
     last, patience = 0.5, 0.05
 
     def run(self, problem: Problem) -> Solution:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..matching.mixture import Mixture, box_volume
 from ..solvers.loop import Solution
-from .base import WARPS, Method, Problem
-from .options import estimated
+from .base import WARPS, Problem
+from .options import Checked, estimated, length
 
 
 @dataclass(frozen=True)
-class CPD(Method):
+class CPD(Checked):
     """A Gaussian mixture on the source with a uniform outlier term (Myronenko and Song 2010).
 
     Attributes:
@@ -29,6 +29,6 @@ class CPD(Method):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
+        sigma = length(problem, self.sigma, problem.wide_sigma)
         mixture = Mixture(self.outliers, box_volume(problem.target.pyramid) if self.by_volume else None)
         return problem.solve(mixture, estimated(problem, self.iterations), problem.start, sigma)

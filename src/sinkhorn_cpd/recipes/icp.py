@@ -54,7 +54,7 @@ class ICP(_Nearest):
     """
 
     name = "icp"
-    models: ClassVar[tuple[str, ...]] = ("rigid", "similarity")
+    models: ClassVar[tuple[str, ...]] = ("rigid", "similarity", "affine")
     choices: ClassVar = {"loss": LOSSES}
     cost: ClassVar[Cost] = "point"
     stretch = 8.0

@@ -79,7 +79,7 @@ def spacing(problem: Problem) -> float:
 def estimated(problem: Problem, iterations: int) -> Estimated:
     """Return the schedule of CPD. A warp brings its own momentum, and needs time to follow σ down."""
     if problem.kind not in WARPS:
-        return Estimated(iterations)
+        return Estimated(iterations, finest=finest(problem))
     return Estimated(iterations, 1.5, finest(problem), relaxation=1, cooling=1, tolerance=0.01)
 
 

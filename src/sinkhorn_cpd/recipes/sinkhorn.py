@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..matching.sinkhorn import Sinkhorn
 from ..solvers.loop import Solution
-from .base import WARPS, Method, Problem
-from .options import estimated
+from .base import WARPS, Problem
+from .options import Checked, estimated, length
 
 
 @dataclass(frozen=True)
-class SinkhornCPD(Method):
+class SinkhornCPD(Checked):
     """Coherent Point Drift as unbalanced optimal transport (Zhang, Zhao, Liu and Jiang 2026).
 
     Attributes:
@@ -27,7 +27,7 @@ class SinkhornCPD(Method):
     iterations: int = 100
 
     def run(self, problem: Problem) -> Solution:
-        sigma = self.sigma / problem.target.unit if self.sigma else problem.wide_sigma
+        sigma = length(problem, self.sigma, problem.wide_sigma)
         return problem.solve(
             Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations), problem.start, sigma
         )

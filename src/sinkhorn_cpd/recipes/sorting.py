@@ -29,6 +29,7 @@ class SCS(Checked):
     """
 
     name = "scs"
+    models = ("rigid", "affine")
     dimensions = (2,)
 
     trim: float = 0.1

@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass
 
+from ..matching.restrained import Restrained
 from ..matching.transport import Partial, Softassign, Unbalanced
+from ..seam import Matcher
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem
 from .options import length, spacing
 
 _REACH = 1.0  # in spacings
+_STIFF = 0.5  # in radii: the σ at which the strain of an affine map counts as much as its residuals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,7 @@ class RobOT(Annealing):
     """
 
     name = "robot"
+    models = ("rigid", "affine")
     dimensions = None
     last, patience = 0.5, 0.05
 
@@ -64,10 +68,14 @@ class RPM(Annealing):
     """
 
     name = "rpm"
+    models = ("rigid", "affine")
 
     tolerance: float | None = None
     rate: float = 0.85
 
     def run(self, problem: Problem) -> Solution:
         tolerance = length(problem, self.tolerance, 0.5 * spacing(problem))
-        return self.anneal(problem, Softassign(tolerance), math.sqrt(self.rate))
+        matcher: Matcher = Softassign(tolerance)
+        if problem.kind == "affine":
+            matcher = Restrained(matcher, problem.start, _STIFF * problem.target.radius)
+        return self.anneal(problem, matcher, math.sqrt(self.rate))

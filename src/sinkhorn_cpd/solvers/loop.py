@@ -10,6 +10,8 @@ from ..kernels.backend import CPU, Backend
 from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
 from ..transforms import Linear
 
+_SHORT = 0.2  # a longer step of the linear part, carried further, could shrink the source through a point
+
 
 class Solution(NamedTuple):
     """How a run ended.
@@ -63,8 +65,13 @@ def alternate(
             progress((iteration + 1) / schedule.iterations)
         if done:
             break
-        if schedule.relaxation != 1 and isinstance(pose, Linear):  # a warp has its own momentum
+        if schedule.relaxation != 1 and _short_step(state.pose, pose):
             beyond = state.moved + schedule.relaxation * (moved - state.moved)
             pose = model.fit(state, Matches(matches.weights, beyond))
             moved = moved_by(pose, cells.points)
     return Solution(pose, sigmas, done, state, matches)
+
+
+def _short_step(before: Any, after: Any) -> bool:
+    """Say whether a step may be carried further. A warp has its own momentum."""
+    return isinstance(after, Linear) and abs(after.linear - before.linear).max() < _SHORT
