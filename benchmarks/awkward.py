@@ -69,7 +69,8 @@ def entry(call: Callable[..., sc.Result], kind: str, count: int, dimension: int,
     milliseconds = 1000 * (time.perf_counter() - started)
     shape = cloud(kind if kind in ("slab", "rod") else "even", 1000, 0, dimension)
     error = 100 * rmse(shape, result, truth) / np.sqrt(shape.var(axis=0).sum())
-    return f"{figure(milliseconds)} ({error:.{1 if error >= 1 else 2}f}){'' if result.verdict == 'good' else ' ' + result.verdict[0]}"
+    mark = "" if result.verdict == "good" else f" {result.verdict[0]}"
+    return f"{figure(milliseconds)} ({error:.{1 if error >= 1 else 2}f}){mark}"
 
 
 def table(count: int, names: list[str], paired: bool) -> None:
