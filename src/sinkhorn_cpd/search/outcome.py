@@ -19,6 +19,7 @@ class Outcome:
     Attributes:
         tolerance: The distance within which a source point counts as lying on the target.
         covariance: Computes the pose covariance about the source's moved origin, which few callers ask for.
+        score: The evidence that the pose is more than chance; see `search.evidence`.
     """
 
     solution: Solution
@@ -30,3 +31,4 @@ class Outcome:
     alternatives: tuple[Transform, ...] = ()
     weak_directions: tuple[str, ...] = ()
     covariance: Callable[[], Array] | None = None
+    score: float = 0.0

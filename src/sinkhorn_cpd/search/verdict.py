@@ -54,6 +54,7 @@ def conclude(
         rmse=math.sqrt(close @ close / len(close)) if len(close) else math.nan,
         tolerance=tolerance,
         covariance=covariance,
+        score=best.score,
     )
     rivals = [c for c in contest.ranked() if c is not best and c.merit > best.merit - TIE]
     if cause := _failure(contest, best, freedom, rivals, exact, len(close)):
