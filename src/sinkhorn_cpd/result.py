@@ -74,6 +74,10 @@ class Result:
         """
         return self._covariance() if self._covariance else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Send the covariance itself to another process, and not the levels that it is computed from."""
+        return vars(self) | {"covariance": self.covariance, "_covariance": None}
+
     def correspondences(self, one_to_one: bool = False) -> Correspondences:
         """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.
 

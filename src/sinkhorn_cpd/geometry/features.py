@@ -14,6 +14,7 @@ from .pyramid import Pyramid
 # In cells. Wider descriptors tell more apart, but fewer of them lie wholly in a small overlap.
 _DESCRIPTOR_REACH = 7.0
 _HOLLOW_SIGMA = 3.5  # in cells: the scale at which a surface's hollow side is found
+_FILLED = {2: 0.6, 3: 0.45}  # points that fill space have a lower mean flatness
 _CLUTTER = 0.1  # cells fainter than this are left out
 
 
@@ -66,6 +67,18 @@ class View:
     def roughness(self) -> float:
         """The usual 1 - flatness, edges and corners aside."""
         return float(1 - np.partition(self.flatness, len(self) // 2)[len(self) // 2])
+
+    @cached_property
+    def filled(self) -> bool:
+        """Whether the cells fill a volume (in 2-D, an area), and are no surface, wires or thin rod."""
+        dimension, size = self.points.shape[1], self.size
+        if self.mean_flatness > _FILLED[dimension]:
+            return False
+        if np.linalg.eigvalsh(np.cov(self.points.T, bias=True))[0] < size**2:
+            return False
+        # Neighbours scatter by σ² for each direction in which there are any.
+        _, means, variances = CPU.moments(self.tiles, self.tiles, self.weights, size, 3.5 * size)
+        return np.mean(variances + ((means - self.points) ** 2).sum(axis=1)) > 0.65 * dimension * size**2
 
     @cached_property
     def oriented_normals(self) -> Array:

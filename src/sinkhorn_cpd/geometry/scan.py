@@ -16,6 +16,7 @@ from .pyramid import Pyramid, sample_rows
 MAX_DIMENSION = 32  # beyond it, Gaussians of typical distances underflow in float32
 _SAME_POINT = 1e-10  # in radii
 _STRAY = 30  # points this many times further out than nine in ten do not count toward a cloud's size
+_FAR = 100  # in radii: a point further out is a placeholder for a missing value, with a huge lever
 _LARGEST = 1e150  # squares must stay finite
 
 
@@ -100,14 +101,18 @@ class Scan:
 
     @cached_property
     def pyramid(self) -> Pyramid:
-        """The cloud at every resolution. Exact duplicates count once, so they do not pull the fit."""
+        """The cloud at every resolution. Duplicates count once and far strays not at all, so neither pulls."""
+        points, weights, limit = self.points, self.weights, _FAR * self.radius
+        if max(points.max(), -points.min()) > limit:
+            near = abs(points).max(axis=1) <= limit
+            points, weights = points[near], None if weights is None else weights[near]
         # Repeats that a sample of this size misses are too rare to matter.
-        sample = self.points[sample_rows(len(self.points), max(8192, 24 * math.isqrt(len(self.points))))]
+        sample = points[sample_rows(len(points), max(8192, 24 * math.isqrt(len(points))))]
         size = _SAME_POINT * self.radius
         if len(voxelize(sample, None, size, len(sample))) == len(sample):
-            return Pyramid(self.points, self.weights)
-        cells = voxelize(self.points, self.weights, size, len(self.points))
-        weights = None if self.weights is None else cells[:, -2] / cells[:, -1]
+            return Pyramid(points, weights)
+        cells = voxelize(points, weights, size, len(points))
+        weights = None if weights is None else cells[:, -2] / cells[:, -1]
         return Pyramid(np.ascontiguousarray(cells[:, :-2]), weights)
 
 
@@ -144,23 +149,28 @@ def _frame(centre: Array, unit: float) -> Array:
     return matrix
 
 
+def _distinct(columns: Array) -> Array:
+    """Return the points (D, N) without repeats, if a good share of them are repeats."""
+    bits = columns.view(np.uint64)
+    keys = np.sort(bits[0] ^ (bits[1] << np.uint64(7)) ^ (bits[-1] >> np.uint64(9)))
+    return np.unique(columns, axis=1) if np.mean(keys[1:] == keys[:-1]) > 0.01 else columns
+
+
 def _extent(points: Array, name: str) -> tuple[Array, float]:
     """Return a centre and a radius that strays and repeated points do not move."""
     for wanted in (4096, len(points)):
         sample = points[sample_rows(len(points), wanted)]
-        columns = np.ascontiguousarray(sample.T).clip(-_LARGEST, _LARGEST)
-        middle = len(sample) // 2
-        median = np.partition(columns, middle, axis=1)[:, middle]
-        columns -= median[:, None]
-        squares = np.einsum("ij,ij->j", columns, columns)
-        ranked = np.sort(squares)
-        distinct = ranked[np.flatnonzero(ranked[1:] != ranked[:-1])]
-        if len(distinct) >= 32:
+        columns = _distinct(np.ascontiguousarray(sample.T).clip(-_LARGEST, _LARGEST))
+        if columns.shape[1] >= 32 or len(sample) == len(points):
             break
-    if ranked[-1] == 0:
+    count = columns.shape[1]
+    if count == 1:
         raise InputError(f"{name} has too few distinct points: they all coincide")
-    typical = distinct[len(distinct) * 9 // 10] if len(distinct) else 0.0
-    if typical > 0 and ranked[-1] > _STRAY**2 * typical:
+    median = np.partition(columns, count // 2, axis=1)[:, count // 2]
+    columns -= median[:, None]
+    squares = np.einsum("ij,ij->j", columns, columns)
+    typical = np.partition(squares, rank := (count - 1) * 9 // 10)[rank]
+    if count > len(columns) + 1 and typical > 0 and squares.max() > _STRAY**2 * typical:
         columns = columns[:, squares <= _STRAY**2 * typical]
     mean = columns.mean(axis=1)
     columns -= mean[:, None]

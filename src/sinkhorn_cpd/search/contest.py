@@ -18,6 +18,7 @@ from .surfaces import settle, weigh
 
 TIE = 1.0  # scores this close fit about equally well
 DECISIVE = 1.5  # a score this high, with no rival near it, ends the search
+SHAPELESS = 1.5  # a volume with a rival this close has no shape to go by
 _DISTINCT = 2.5  # in coarse cells: poses that move the source less far apart are one
 _KEPT = 6  # of each batch of rough poses
 _NEARBY = 1.6  # what the pose in which the clouds came is worth
@@ -53,6 +54,11 @@ class Candidate:
             self.coincidence, *((self.fit.whole, self.fit.shared(self.matches)) if self.fit else (-99,))
         )
 
+    @property
+    def sharp(self) -> bool:
+        """Whether its score can tell it from other poses. Any two lumps of points cover each other."""
+        return self.pairing.surfaces or self.coincidence > 0
+
     def rate(self, whole: bool) -> None:
         """Set the merit. Among poses of a `whole` shape, matches say little: any symmetric pose gets some."""
         self.merit = self.score
@@ -76,6 +82,7 @@ class Contest:
         self._matched: dict[tuple[Pairing, int], Matched] = {}
         self._markers = source.sample[sample_rows(len(source.sample), 32)]
         self.candidates: list[Candidate] = []
+        self.shapeless = False  # whether other turns of a volume, which are no candidates, fit as well
         self._ranked: list[Candidate] | None = None
 
     @property
@@ -151,9 +158,10 @@ class Contest:
     def decided(self) -> bool:
         """Whether more candidates are unlikely to change the verdict."""
         best = self.best
-        if best is None or best.score < DECISIVE:
-            return False
-        return all(best.merit - other.merit > 2 * TIE for other in self.ranked()[1:])
+        return best is not None and best.score >= DECISIVE and best.sharp and not self.rivals(best, 2 * TIE)
+
+    def rivals(self, best: Candidate, margin: float = TIE) -> list[Candidate]:
+        return [other for other in self.ranked() if other is not best and other.merit > best.merit - margin]
 
     def _apart(self, best: Candidate) -> float:
         radius = min(self.problem.source.radius * best.pairing.scale, self.problem.target.radius)

@@ -13,7 +13,8 @@ from .pairing import Pairing
 from .probe import Contact, Probe
 from .refine import SAME_POINT, fine_levels
 
-_PATCHES = 64
+_PATCHES, _PATCH_WIDTH = 64, 5.5  # the most patches, and the least width of one in cells
+_BORDERS = 1.4  # for the errors that neighbouring patches share, as measured on simulated noise
 _NUDGE = 0.1  # in σ
 _ROUNDING = 1e-7  # in radii
 
@@ -27,7 +28,9 @@ def point_covariance(problem: Problem, probe: Probe, pose: Linear, contact: Cont
     variance = weights @ ((contact.partners - moved) ** 2).sum(axis=1) / spare
     inverse = np.linalg.pinv(hessian, hermitian=True)
     step = inverse @ force
-    return _padded(problem, _few(spare) * max(variance, _ROUNDING**2) * inverse + np.outer(step, step))
+    return _padded(
+        problem, _few(spare, len(basis)) * max(variance, _ROUNDING**2) * inverse + np.outer(step, step)
+    )
 
 
 def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom: Freedom) -> Array:
@@ -52,8 +55,10 @@ def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom
         )
         response[:, k] = (before - after) / (2 * nudge[row])
     mass = np.cumsum(matches.weights)
-    patch = np.minimum(mass * (_PATCHES / (mass[-1] or 1.0)), _PATCHES - 1).astype(np.intp)
-    sums = np.array([np.bincount(patch, column, _PATCHES) for column in pulls.T]).reshape(len(basis), -1)
+    cells = np.count_nonzero(matches.weights)
+    patches = int(np.clip(cells / _PATCH_WIDTH ** (pose.dimension - 1), 3 * len(freedom.metric), _PATCHES))
+    patch = np.minimum(mass * (patches / (mass[-1] or 1.0)), patches - 1).astype(np.intp)
+    sums = np.array([np.bincount(patch, column, patches) for column in pulls.T]).reshape(len(basis), -1)
     inverse = np.linalg.pinv(response)
     step, spread = inverse @ sums.sum(axis=1), inverse @ (sums - sums.mean(axis=1, keepdims=True))
     free = freedom.free.copy()
@@ -63,7 +68,8 @@ def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom
         .T
     )
     wide = problem.target.radius * free[rows]
-    covariance = _few(_PATCHES / 3) * spread @ spread.T + np.outer(step, step) + wide @ wide.T
+    scatter = _BORDERS * _few(patches - len(basis), len(basis)) * spread @ spread.T
+    covariance = scatter + np.outer(step, step) + wide @ wide.T
     return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(rows)))
 
 
@@ -76,9 +82,9 @@ def _pulls(matcher: SurfaceSinkhorn, state: State, previous: Matches, basis: Arr
     return (forces[:, :, None] * arms[:, None]).reshape(len(forces), -1) @ basis.reshape(len(basis), -1).T
 
 
-def _few(degrees: float) -> float:
-    """A variance estimated from few residuals widens the 95 % region by about this factor."""
-    return 1 + 6 / degrees
+def _few(degrees: float, parameters: int) -> float:
+    """Scatter estimated from few residuals widens the 95 % region by about this factor (Hotelling's T²)."""
+    return 1 + (1.4 * parameters + 2) / degrees
 
 
 def _basis(problem: Problem) -> Array:

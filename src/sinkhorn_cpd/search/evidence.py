@@ -14,7 +14,8 @@ from .pairing import COARSE, SHARE, Pairing
 from .surfaces import Evidence, weigh
 
 _CLASH_REACH = 8.0  # in cells
-_WHOLE_MISFIT = 0.31  # unrelated shapes leave more than this; noisy views of one shape about half of it
+# Unrelated outlines and surfaces leave more than this; noisy views of one shape about half of it.
+_WHOLE_MISFIT = {2: 0.48, 3: 0.31}
 _SURPRISING = 6.0
 
 
@@ -60,7 +61,7 @@ def fits(pairing: Pairing, poses: Array) -> list[Fit]:
         - 0.7 * math.log(1.1 - flatness)  # a clean surface agrees less often by chance
         - 11.8
     )
-    columns = 3 * np.log(_WHOLE_MISFIT / misfit), partial, cover, flaws
+    columns = 3 * np.log(_WHOLE_MISFIT[pairing.dimension] / misfit), partial, cover, flaws
     return list(map(Fit, *(column.tolist() for column in columns), forth.equations))
 
 

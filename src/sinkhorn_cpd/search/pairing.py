@@ -12,6 +12,7 @@ from ..kernels.pool import each
 ROUGH, COARSE, FINE, FINEST = 300, 900, 2200, 5000
 SHARE = {2: 0.2, 3: 1.0}  # of those counts: an outline needs fewer cells than a surface
 FEW = 30  # so few points are marks, and have no surface
+_GAPS = {2: 1.8, 3: 1.0}  # in spacings: random points leave longer gaps on a curve than on a surface
 _LOPSIDED = 60  # the larger cloud may have this many times as many cells
 _STEP = RATIO**0.25  # sizes are powers of this, so a prepared cloud meets the same ones again
 _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
@@ -33,7 +34,7 @@ class Pairing:
     @cached_property
     def spacing(self) -> float:
         """The narrowest cells that both clouds fill, in the target's frame."""
-        return max(self.scale * self.source.dense_spacing, self.target.dense_spacing)
+        return _GAPS[self.dimension] * max(self.scale * self.source.dense_spacing, self.target.dense_spacing)
 
     def size(self, count: float) -> float:
         """Return the cell size, in the target's frame, that leaves the smaller cloud about `count` cells."""
@@ -60,7 +61,7 @@ class Pairing:
     @cached_property
     def surfaces(self) -> bool:
         """Whether both clouds are surfaces (in 2-D, curves), and not volumes, wires or loose marks."""
-        if self.marks:
+        if self.marks or self.dimension > 3:
             return False
         return (
             self.flatness(COARSE) > _SURFACE[self.dimension]

@@ -14,7 +14,6 @@ from ..kernels.neighbours import two_nearest
 from ..kernels.tiles import Tiles, pack
 from .pairing import FEW
 
-_SAMPLE = 1024
 _SORTED = 20_000  # sorting a larger target costs more than it saves on so few queries
 _REACH = 3.0  # in the target's spacings
 _RESOLUTION = 1e-6  # in radii: float32 resolves no smaller distance
@@ -28,22 +27,33 @@ class Contact(NamedTuple):
         partners: (K, D) the nearest target points.
         surprise: Minus the logarithm of the number of poses under which chance would bring as many points
             as close together (Moisan and Stival 2004).
-        noise: The root mean square distance of those points.
+        gaps: (C, D) from each of those points to its partner.
     """
 
     distances: Array
     partners: Array
     surprise: float
-    noise: float
+    gaps: Array
+
+    @property
+    def noise(self) -> float:
+        """The root mean square distance of the points that coincide."""
+        return math.sqrt(np.vdot(self.gaps, self.gaps) / len(self.gaps)) if len(self.gaps) else math.inf
+
+    @property
+    def gridded(self) -> bool:
+        """Whether they coincide along some axes only, as any two rasters with one cell size can."""
+        spreads = np.linalg.eigvalsh(self.gaps.T @ self.gaps)
+        return self.noise > 10 * _RESOLUTION and spreads[-2] < 0.1 * spreads[-1]
 
 
 class Probe:
-    def __init__(self, source: Pyramid, target: Pyramid) -> None:
-        self.source, self.target = source, target
+    def __init__(self, source: Pyramid, target: Pyramid, size: int = 1024) -> None:
+        self.source, self.target, self.size = source, target, size
 
     @cached_property
     def sample(self) -> Cells:
-        rows, weights = sample_rows(len(self.source), _SAMPLE), self.source.weights
+        rows, weights = sample_rows(len(self.source), self.size), self.source.weights
         return Cells(self.source.points[rows], None if weights is None else weights[rows], 0.0)
 
     @property
@@ -65,8 +75,7 @@ class Probe:
         order = np.argsort(ratios, kind="stable")[: np.count_nonzero(ratios < 0.7)]
         order = order[np.sort(np.unique(rows[order], return_index=True)[1])]  # a target point counts once
         surprise, count = self._surprise(ratios[order])
-        close = distances[order[:count]]
-        return Contact(distances, partners, surprise, math.sqrt(close @ close / count) if count else math.inf)
+        return Contact(distances, partners, surprise, gaps[order[:count]])
 
     def _surprise(self, ratios: Array) -> tuple[float, int]:
         """By chance, (nearest / second nearest distance) ** spread is uniform, whatever the density."""

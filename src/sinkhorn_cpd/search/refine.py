@@ -8,6 +8,7 @@ from ..geometry.cells import Cells
 from ..kernels.pool import each
 from ..matching.surface import SurfaceSinkhorn
 from ..models.rigid import Rigid
+from ..recipes import SinkhornCPD
 from ..recipes.base import Problem
 from ..schedules import SMALLEST_SIGMA, Annealed
 from ..seam import Matches
@@ -19,6 +20,7 @@ from .probe import Contact, Probe
 _CELLS = 7000  # of the smaller cloud. Each is the mean of its points, so more would add little
 _SIGMA = 0.55  # in cells
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
+COPIES = 4096  # the most coinciding points to fit
 SAME_POINT = 2.5  # in root mean square distances of the points that coincide
 
 
@@ -43,9 +45,16 @@ def on_surfaces(
     return alternate(source, target, matcher, _model(problem), schedule, pose, sigma, problem.backend)
 
 
-def on_points(problem: Problem, probe: Probe, pose: Linear, contact: Contact) -> tuple[Solution, Contact]:
+def on_volumes(problem: Problem, pose: Linear) -> Solution:
+    """Run Sinkhorn-CPD from a σ wide enough to feel the outer shape, which is all that two volumes share."""
+    problem = replace(problem, given=pose, guessed=True)
+    return SinkhornCPD(sigma=0.3 * problem.wide_sigma * problem.target.unit).run(problem)
+
+
+def on_points(problem: Problem, probe: Probe, pose: Linear) -> tuple[Solution, Contact]:
     """Fit the points that coincide. It is where Sinkhorn-CPD ends as σ shrinks."""
     model, points, sigmas = _model(problem), probe.sample.points, []
+    contact = probe.contact(pose.matrix)
     for _ in range(8):
         noise = max(contact.noise, SMALLEST_SIGMA / 10)
         weights = probe.sample.weights * (contact.distances <= SAME_POINT * noise)

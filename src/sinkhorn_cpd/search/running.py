@@ -7,14 +7,15 @@ from itertools import islice
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
-from .contest import DECISIVE, TIE, Candidate, Contest
+from .contest import DECISIVE, SHAPELESS, TIE, Candidate, Contest
 from .freedom import Freedom, freedom
 from .outcome import Outcome
 from .pairing import COARSE, FINE, FINEST
 from .planar import flattened, lifted
-from .refine import on_points, on_surfaces
+from .probe import Probe
+from .refine import COPIES, on_points, on_surfaces, on_volumes
 from .sliding import along_free_motions, by_detail
-from .stages import Stage, as_given, by_annealing, stages
+from .stages import Stage, as_given, by_annealing, by_symmetry, stages
 from .verdict import SLIDING, conclude, is_copy, unit_hint
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
@@ -60,6 +61,7 @@ def judge(problem: Problem, solution: Solution) -> Outcome:
     if best.fit and best.score < TIE and not best.pairing.surfaces:
         best.coincide(contact)
     _corroborate(contest, 0.0)
+    _try_other_turns(contest)
     return conclude(contest, best, solution, contact, _freedom(problem, best))
 
 
@@ -77,8 +79,19 @@ def _near_the_start(contest: Contest) -> None:
     steps: list[Stage] = [partial(by_annealing, 0.1), partial(by_annealing, 1.0)]
     for stage in [as_given, *steps] if contest.dimension <= 3 else steps:
         stage(contest)
-        if _corroborate(contest, TIE):
+        if _corroborate(contest, TIE) and contest.best and contest.best.sharp:
             return
+    _try_other_turns(contest)
+
+
+def _try_other_turns(contest: Contest) -> None:
+    """See whether a volume whose points do not coincide has any shape to go by."""
+    best = contest.best
+    if best and best.fit and not best.sharp and best.pairing.views(COARSE)[0].filled:
+        others = Contest(contest.problem, like=contest)
+        others.enter(best.pose[None])
+        by_symmetry(others)
+        contest.shapeless = bool(others.best and others.rivals(others.best, SHAPELESS))
 
 
 def _corroborate(contest: Contest, enough: float) -> bool:
@@ -123,25 +136,33 @@ def _finish(contest: Contest) -> Outcome:
         return _nothing(problem, Solution(problem.start, [], False))
     problem.report("refining", 0.0)
     free = _freedom(problem, best)
-    if free is None or (best.coincidence > 0 and not free.free.size):
-        solution, contact = on_points(
-            problem, contest.probe, Linear(best.pose), contest.probe.contact(best.pose)
-        )
-        best.coincide(contact)
-        return conclude(contest, best, solution, contact, free)
-    if free.free.size and best.score > SLIDING:
-        solution = along_free_motions(problem, best.pairing, best.pose, free)
-        return conclude(contest, best, solution, contest.probe.contact(solution.pose.matrix), free)
-    solution = on_surfaces(problem, best.pairing, Linear(best.pose), 25 if best.score > -TIE else 4)
-    if best.fit and best.fit.whole > -TIE and free.turns_loosely:
-        solution = by_detail(problem, best.pairing, solution.pose.matrix, free) or solution
+    by_points = free is None or (best.coincidence > 0 and not best.pairing.surfaces)
+    solution = (
+        Solution(Linear(best.pose), [], True) if by_points or free is None else _refined(problem, best, free)
+    )
     contact = contest.probe.contact(solution.pose.matrix)
-    if contact.surprise > 30:
-        exact, touching = on_points(problem, contest.probe, solution.pose, contact)
-        if is_copy(contest, touching) or not best.pairing.surfaces:
+    close = contact.surprise > 30 and contact.noise < 0.3 * contest.probe.target.spacing
+    if by_points or close or best.coincidence > 0:
+        probe = Probe(contest.probe.source, contest.probe.target, COPIES)
+        exact, touching = on_points(problem, probe, solution.pose)
+        if not best.sharp or by_points or is_copy(contest, touching):
             solution, contact = exact._replace(sigmas=solution.sigmas + exact.sigmas), touching
+            contest.probe = probe
             best.coincide(contact)
     return conclude(contest, best, solution, contact, free)
+
+
+def _refined(problem: Problem, best: Candidate, free: Freedom) -> Solution:
+    """Refine by shape, in the way that suits it."""
+    pairing, pose = best.pairing, Linear(best.pose)
+    if free.free.size and best.score > SLIDING:
+        return along_free_motions(problem, pairing, best.pose, free)
+    if not pairing.surfaces and all(view.filled for view in pairing.views(COARSE)):
+        return on_volumes(problem, pose)
+    solution = on_surfaces(problem, pairing, pose, 25 if best.score > -TIE else 4)
+    if best.fit and best.fit.whole > -TIE and free.turns_loosely:
+        return by_detail(problem, pairing, solution.pose.matrix, free) or solution
+    return solution
 
 
 def _freedom(problem: Problem, best: Candidate) -> Freedom | None:

@@ -37,10 +37,10 @@ def stages(contest: Contest) -> Iterator[tuple[Stage, ...]]:
     coarse, swept = partial(by_features, pairing, COARSE), partial(by_sweep, pairing)
     if pairing.surfaces:
         yield as_given, coarse, by_symmetry
+        yield swept, by_symmetry
     else:
         yield as_given, by_points
-        yield (coarse,)
-    yield swept, by_symmetry
+        yield coarse, swept, by_symmetry
     if contest.best and contest.best.fit and contest.best.fit.whole > 0.5:
         return  # finer matches would only find the same poses again
     if contest.scaled:

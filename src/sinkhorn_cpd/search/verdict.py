@@ -10,15 +10,17 @@ from ..cloud import Array
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
-from .contest import TIE, Candidate, Contest
+from .contest import SHAPELESS, Candidate, Contest
 from .covariance import point_covariance, surface_covariance
 from .freedom import LOOSE_TURN, UNEVEN, Freedom, direction, in_words
 from .outcome import Outcome
+from .pairing import COARSE
 from .probe import Contact
-from .refine import SAME_POINT
+from .refine import COPIES, SAME_POINT
 
 _PLAY, _EXCESS = 1.5, 3.0  # surfaces that fit this loosely, and this far beyond their roughness, differ
 SLIDING = -2.5  # the score that shapes with free motions need: they cannot show firmness
+_SMOOTH = 0.15  # and they may have no more flaws than this
 _ON_TARGET = 2.5  # in the target's spacings
 _UNITS = {
     1e6: "micrometres and metres",
@@ -56,8 +58,8 @@ def conclude(
         covariance=covariance,
         score=best.score,
     )
-    rivals = [c for c in contest.ranked() if c is not best and c.merit > best.merit - TIE]
-    if cause := _failure(contest, best, freedom, rivals, exact, len(close)):
+    rivals = contest.rivals(best)
+    if cause := _failure(contest, best, freedom, exact, len(close)):
         return outcome("failed", (cause, *unit_hint(problem)))
     reasons, weak = [], _weak_directions(contest, freedom, covariance, exact)
     if weak:
@@ -76,8 +78,13 @@ def conclude(
 
 
 def is_copy(contest: Contest, contact: Contact) -> bool:
-    """Whether a good part of the source's points are the target's own, but for rounding."""
-    return contact.surprise > 100 and contact.noise < 0.03 * contest.probe.target.spacing
+    """Whether a good part of the source's points are the target's own, but for rounding or slight noise."""
+    share = 0.15 if len(contest.probe.source) < 8 * COPIES else 0.03  # of many points, the surface says more
+    return (
+        contact.surprise > 100
+        and contact.noise < share * contest.probe.target.spacing
+        and not contact.gridded
+    )
 
 
 def unit_hint(problem: Problem) -> tuple[str, ...]:
@@ -103,7 +110,6 @@ def _failure(
     contest: Contest,
     best: Candidate,
     freedom: Freedom | None,
-    rivals: list[Candidate],
     exact: bool,
     close: int,
 ) -> str | None:
@@ -113,12 +119,14 @@ def _failure(
         return None
     if freedom is None:
         return "no more points coincide than would by chance"
-    if best.score < (SLIDING if freedom.free.size and freedom.excess < _EXCESS else 0):
+    assert best.fit is not None
+    sliding = freedom.free.size and freedom.excess < _EXCESS and best.fit.flaws < _SMOOTH
+    if best.score < (SLIDING if sliding else 0):
         return "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
     if freedom.play > _PLAY and freedom.excess > _EXCESS:
         return "the surfaces lie near each other, but their relief does not match"
-    filled = not best.pairing.surfaces and best.pairing.target.spread > 0.75 * contest.dimension
-    if filled and (rivals or best.pairing.flatness(900) < 0.38 or len(contest.candidates) < 4):
+    filled = [view.filled for view in best.pairing.views(COARSE)]
+    if any(filled) and (contest.shapeless or contest.rivals(best, SHAPELESS) or not all(filled)):
         return "the points fill a volume with no shape to go by, and no more coincide than would by chance"
     return None
 
