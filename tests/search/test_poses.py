@@ -78,13 +78,13 @@ def test_rasters_of_one_cell_size_do_not_snap_together(side, rng):
     grid = np.mgrid[:side, :side].reshape(2, -1).T * 1.5
     shift = (0.12, -0.09, 0.3)
     source, target = (np.column_stack([grid, heights(grid + moved)]) for moved in (0, -np.array(shift[:2])))
-    result = sc.register(source, target + (0, 0, shift[2]))
+    result = sc.register(source, np.add(target, (0, 0, shift[2])))
     assert rmse(source, result, motion(shift=shift)) < 0.03
 
 
 def test_map_coordinates_keep_a_tenth_of_a_millimetre(rng, tmp_path):
     source = terrain(rng) + UTM
-    truth = motion(shift=UTM + (0.03, 0.02, 0.01)) @ motion((0, 0, np.degrees(1e-5))) @ motion(shift=-UTM)
+    truth = motion(shift=UTM + 0.03) @ motion((0, 0, np.degrees(1e-5))) @ motion(shift=-UTM)
     result = check(source, rng.permutation(truth(source)), truth, 1e-6)
     result.transform.save(tmp_path / "m.txt")
     matrix = np.loadtxt(tmp_path / "m.txt")

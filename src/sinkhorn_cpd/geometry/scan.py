@@ -101,7 +101,7 @@ class Scan:
 
     @cached_property
     def pyramid(self) -> Pyramid:
-        """The cloud at every resolution. Duplicates count once and far strays not at all, so neither pulls."""
+        """The cloud at every resolution. Duplicates count once, and far strays not at all."""
         points, weights, limit = self.points, self.weights, _FAR * self.radius
         if max(points.max(), -points.min()) > limit:
             near = abs(points).max(axis=1) <= limit

@@ -18,7 +18,6 @@ from .surfaces import settle, weigh
 
 TIE = 1.0  # scores this close fit about equally well
 DECISIVE = 1.5  # a score this high, with no rival near it, ends the search
-SHAPELESS = 1.5  # a volume with a rival this close has no shape to go by
 _DISTINCT = 2.5  # in coarse cells: poses that move the source less far apart are one
 _KEPT = 6  # of each batch of rough poses
 _NEARBY = 1.6  # what the pose in which the clouds came is worth

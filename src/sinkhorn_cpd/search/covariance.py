@@ -14,7 +14,7 @@ from .probe import Contact, Probe
 from .refine import SAME_POINT, fine_levels
 
 _PATCHES, _PATCH_WIDTH = 64, 5.5  # the most patches, and the least width of one in cells
-_BORDERS = 1.4  # for the errors that neighbouring patches share, as measured on simulated noise
+_BORDERS = {2: 2.0, 3: 1.5}  # for the errors that neighbouring patches share, as measured on simulated noise
 _NUDGE = 0.1  # in σ
 _ROUNDING = 1e-7  # in radii
 
@@ -68,7 +68,7 @@ def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom
         .T
     )
     wide = problem.target.radius * free[rows]
-    scatter = _BORDERS * _few(patches - len(basis), len(basis)) * spread @ spread.T
+    scatter = _BORDERS[pose.dimension] * _few(patches - len(basis), len(basis)) * spread @ spread.T
     covariance = scatter + np.outer(step, step) + wide @ wide.T
     return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(rows)))
 

@@ -7,7 +7,7 @@ from itertools import islice
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
-from .contest import DECISIVE, SHAPELESS, TIE, Candidate, Contest
+from .contest import DECISIVE, TIE, Candidate, Contest
 from .freedom import Freedom, freedom
 from .outcome import Outcome
 from .pairing import COARSE, FINE, FINEST
@@ -91,7 +91,7 @@ def _try_other_turns(contest: Contest) -> None:
         others = Contest(contest.problem, like=contest)
         others.enter(best.pose[None])
         by_symmetry(others)
-        contest.shapeless = bool(others.best and others.rivals(others.best, SHAPELESS))
+        contest.shapeless = bool(others.best and others.rivals(others.best))
 
 
 def _corroborate(contest: Contest, enough: float) -> bool:

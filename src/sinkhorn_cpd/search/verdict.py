@@ -10,7 +10,7 @@ from ..cloud import Array
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
-from .contest import SHAPELESS, Candidate, Contest
+from .contest import Candidate, Contest
 from .covariance import point_covariance, surface_covariance
 from .freedom import LOOSE_TURN, UNEVEN, Freedom, direction, in_words
 from .outcome import Outcome
@@ -126,7 +126,7 @@ def _failure(
     if freedom.play > _PLAY and freedom.excess > _EXCESS:
         return "the surfaces lie near each other, but their relief does not match"
     filled = [view.filled for view in best.pairing.views(COARSE)]
-    if any(filled) and (contest.shapeless or contest.rivals(best, SHAPELESS) or not all(filled)):
+    if any(filled) and (contest.shapeless or contest.rivals(best) or not all(filled)):
         return "the points fill a volume with no shape to go by, and no more coincide than would by chance"
     return None
 
