@@ -109,7 +109,7 @@ class Across:
     """
 
     matcher: Slack
-    refresh: int = 2  # iterations for which one precision, and so one Gram matrix, serves
+    refresh: int = 3  # iterations for which one precision, and so one Gram matrix, serves
     _seen: tuple[Array, Array] = field(init=False)
 
     def match(self, state: State, previous: Matches | None) -> Matches:

@@ -53,9 +53,12 @@ class Basis(ABC):
         """The band of each feature."""
         return np.repeat(np.arange(len(self.stops)), np.diff([0, *self.stops]))
 
-    def rank_for(self, width: float) -> int:
-        """Return the number of features in the bands that are wider than `width`."""
-        return self.stops[sum(own > width for own in self.widths) - 1]
+    def rank_for(self, width: float, most: float) -> int:
+        """Return the number of features in the bands that are wider than `width`, up to `most`."""
+        usable = [
+            stop for stop, own in zip(self.stops, self.widths, strict=True) if own > width and stop <= most
+        ]
+        return usable[-1]
 
     def features(self, points: Array, rank: int) -> Array:
         """Return (rank, N) float32. The tables of the last few arrays of points are kept."""

@@ -89,6 +89,10 @@ class Statistical:
     momentum: float = 0.6
     locks: None = None
 
+    @property
+    def rough(self) -> "Statistical":
+        return self
+
     def lifted(self, pose: Linear) -> Instance:
         return Instance(self.modes, np.zeros(len(self.modes.deviations)), pose, pose.scale)
 

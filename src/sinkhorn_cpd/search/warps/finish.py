@@ -132,5 +132,5 @@ def _follow_surface(trial: Trial) -> None:
     source = trial.problem.source.pyramid
     spacing = max(trial.spacing, trial.scale * source.size_for(_SURFACE_CELLS))
     matcher = Across(trial.slack(present=0.0, outliers=max(trial.matcher.outliers, 0.1), debiased=True))
-    schedule = Annealed(0.6 * spacing, 0.85, 8, cell=0, finest=spacing, stretch=1, tolerance=0.02)
+    schedule = Annealed(0.6 * spacing, 0.85, 9, cell=0, finest=spacing, stretch=1, tolerance=0.02)
     trial.take(trial.run(matcher, schedule, spacing)._replace(converged=True))

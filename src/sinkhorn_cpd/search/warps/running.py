@@ -1,16 +1,17 @@
 """The default from end to end: try starts on coarse cells, take the best few further, and finish one."""
 
 import math
-from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from ...cloud import Array
 from ...models.bases import Flat
 from ...models.elastic import Elastic
 from ...models.evidence import Evidence
 from ...recipes.base import Problem
 from ..outcome import Outcome
-from .agreement import Agreement, agreement
+from .agreement import agreement
 from .finish import finish, lock
 from .starts import Start, starts
 from .trial import Trial
@@ -19,95 +20,114 @@ from .verdict import judge_warp
 # In radii: the σ at which trials are first compared, and the blurs of the two comparisons.
 _COARSE, _BLURS = 0.1, (0.08, 0.04)
 # In log odds, as `Agreement.score`.
-_GIVEN, _CROPPED, _STRAINED = 2.5, -1.5, -1.3
+_UPRIGHT, _CROPPED, _STRAINED = 4.5, -1.5, -1.3
 _BEHIND, _TIE = 6.0, 2.0  # a trial this far behind the best is dropped; this near, it is a rival
+_TILT = math.radians(40)  # how far a warp usually turns a shape that was given the right way up
 _FINALISTS, _SMALL_FINALISTS, _SMALL = 3, 8, 400  # the second for clouds of fewer points than the third
-_SAME, _DISTINCT = 0.05, 0.3  # in radii: warps this near are one, and this far apart are rivals
-_CLOSE = 0.36  # an offset at which a trial is on its way to a fit
-_WHOLE, _EASY = 0.985, 100.0  # with this cover of both clouds and less than this energy, nothing is missing
+_SAME, _SMALL_SAME, _DISTINCT = 0.12, 0.05, 0.3  # in radii: warps this near are one, and this far are rivals
+_CLOSE = 0.38  # an offset at which a trial is on its way to a fit
+_WHOLE = 0.98  # with this cover of both clouds, nothing is missing
+_MILD, _EASY = 40.0, 250.0  # energies up to which such a fit ends the first and the second round
 
 
-@dataclass(eq=False)
 class Entry:
-    """A trial with its latest standing."""
+    """A trial with its latest standing.
 
-    trial: Trial
-    given: bool
-    fit: Agreement = field(init=False)
-    score: float = field(init=False)
-    tried: bool = False  # whether it has looked for twins
+    Attributes:
+        marks: Where it put some cells of the source when it entered.
+        evidence: Its log odds from the shapes alone.
+        bonus: What it gains by keeping the caller's orientation.
+    """
+
+    def __init__(self, problem: Problem, model: Any, start: Start) -> None:
+        self.trial = trial = Trial(problem, model.rough, *start)
+        radius = min(problem.target.radius, trial.scale * problem.source.radius)
+        trial.cool(min(max(_COARSE * radius, 0.5 * trial.spacing), 0.7 * start.sigma))
+        trial.model, self.energy, self.tried = model, trial.pose.energy, False
+        cells = problem.source.pyramid.at(0.3 * problem.source.radius)
+        self.marks = trial.pose.apply(cells.points)
+        given = problem.start if problem.landmarks is not None else problem.given
+        self.bonus = _UPRIGHT * _uprightness(given.apply(cells.points), self.marks, cells.presence)
+        self.compare(_BLURS[0])
+
+    @property
+    def score(self) -> float:
+        return self.evidence + self.bonus
 
     def compare(self, blur: float, across: bool = False) -> None:
         trial, target = self.trial, self.trial.problem.target
         width = max(blur * target.radius, 0.5 * target.pyramid.dense_spacing, 0.7 * trial.finest)
         self.fit = agreement(trial.problem, trial.pose, trial.scale, width, across)
-        prior = _GIVEN * self.given + _CROPPED * trial.regime.cropped
-        self.score = self.fit.score + prior + _STRAINED * math.log(trial.pose.energy + 2)
+        prior = _CROPPED * trial.regime.cropped + _STRAINED * math.log(trial.pose.energy + 2)
+        self.evidence = self.fit.score + prior
 
     def locks(self) -> bool:
+        """Look for twins, unless it has done so before."""
         first, self.tried = not self.tried, True
         return first and lock(self.trial)
 
     def gap(self, other: "Entry") -> float:
-        problem = self.trial.problem
-        points = problem.source.pyramid.at(0.3 * problem.source.radius).points
-        gaps = np.linalg.norm(self.trial.pose.apply(points) - other.trial.pose.apply(points), axis=1)
-        return float(np.quantile(gaps, 0.7)) / (self.trial.scale * problem.source.radius)
+        gaps = np.linalg.norm(self.marks - other.marks, axis=1)
+        return float(np.quantile(gaps, 0.7)) / (self.trial.scale * self.trial.problem.source.radius)
+
+    def rivals(self, best: "Entry") -> bool:
+        """Whether this is another warp that ties with the best, or that the shapes alone would choose."""
+        return self.gap(best) > _DISTINCT and (
+            self.score > best.score - _TIE or self.evidence > best.evidence + _TIE / 2
+        )
 
 
 def search_warp(problem: Problem) -> Outcome:
     """Find an affine map or a warp from any start, or from the caller's guess or landmarks."""
     source, target, model = problem.source, problem.target, problem.model
     fewest = min(len(source.pyramid), len(target.pyramid))
+    small = fewest < _SMALL
     if problem.kind == "affine":
         evidence = Evidence(source.pyramid, fewest, target.radius, landmarks=problem.landmarks)
         model = Elastic(Flat(source.pyramid, source.radius), evidence)
     entries: list[Entry] = []
     for done, round_ in enumerate(starts(problem)):
         problem.report("searching", done / 3)
-        entries = _ranked(entries + [_entered(problem, model, start) for start in round_])
+        entries = _ranked(entries + [Entry(problem, model, start) for start in round_])
         best = entries[0]
         close = best.fit.offset < _CLOSE and max(best.fit.source, best.fit.target) > 0.95
-        if (close or fewest < _SMALL) and best.locks():
+        if (close or small) and best.locks():
             return judge_warp(problem, best.trial.solution)
-        if (
-            done
-            and close
-            and min(best.fit.source, best.fit.target) > _WHOLE
-            and best.trial.pose.energy < _EASY
-        ):
+        whole = close and min(best.fit.source, best.fit.target) > _WHOLE
+        if whole and not small and best.energy < (_EASY if done else _MILD):
             break
-    finalists = _finalists(
-        entries, *((_SMALL_FINALISTS, 2 * _BEHIND) if fewest < _SMALL else (_FINALISTS, _BEHIND))
-    )
+    finalists = _finalists(entries, small)
     for done, entry in enumerate(finalists):
         problem.report("aligning", done / (len(finalists) + 1))
         if entry.locks():
             return judge_warp(problem, entry.trial.solution)
-        entry.compare(_BLURS[1], across=True)
+        if not small and len(finalists) > 1:  # any warp can be bent through a few points
+            entry.compare(_BLURS[1], across=True)
     best, *others = _ranked(finalists)
-    rivals = [other for other in others if other.score > best.score - _TIE and other.gap(best) > _DISTINCT]
     alike = finish(best.trial)
-    return judge_warp(problem, best.trial.solution, [rival.trial.pose for rival in rivals], alike)
+    rivals = [other.trial.pose for other in others if other.rivals(best)]
+    return judge_warp(problem, best.trial.solution, rivals, alike and not small)
 
 
-def _entered(problem: Problem, model: object, start: Start) -> Entry:
-    trial = Trial(problem, model, start.pose, start.regime, start.sigma)
-    radius = min(problem.target.radius, trial.scale * problem.source.radius)
-    trial.cool(min(max(_COARSE * radius, 0.5 * trial.spacing), 0.7 * start.sigma))
-    entry = Entry(trial, start.given)
-    entry.compare(_BLURS[0])
-    return entry
+def _uprightness(before: Array, after: Array, weights: Array) -> float:
+    """Return 1 if the points have not turned on the whole, falling to 0 as they do or are mirrored."""
+    before, after = (points - weights @ points / weights.sum() for points in (before, after))
+    left, spreads, right = np.linalg.svd(after.T * weights @ before)
+    cosine = np.einsum("ij,ji,j->", left, right, spreads) / (spreads.sum() or 1.0)
+    return math.exp(-((math.acos(min(max(cosine, -1), 1)) / _TILT) ** 4) / 2)
 
 
 def _ranked(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: -entry.score)
 
 
-def _finalists(entries: list[Entry], most: int, behind: float) -> list[Entry]:
-    """Return the best few that differ."""
+def _finalists(entries: list[Entry], small: bool) -> list[Entry]:
+    """Return the best few that differ. Trials on small clouds are cheap, and their scores uncertain."""
+    most, behind, same = (
+        (_SMALL_FINALISTS, 2 * _BEHIND, _SMALL_SAME) if small else (_FINALISTS, _BEHIND, _SAME)
+    )
     kept = entries[:1]
     for entry in entries[1:]:
         if len(kept) < most and entry.score > kept[0].score - behind:
-            kept += [entry] * all(entry.gap(other) > _SAME for other in kept)
+            kept += [entry] * all(entry.gap(other) > same for other in kept)
     return kept

@@ -29,14 +29,9 @@ _FEW = 1000
 
 
 class Start(NamedTuple):
-    """Attributes:
-    given: Whether the pose keeps the orientation that the caller gave, and so wins ties.
-    """
-
     pose: Linear
     regime: Regime
     sigma: float
-    given: bool = False
 
 
 class Extent(NamedTuple):
@@ -76,20 +71,20 @@ def starts(problem: Problem) -> Iterator[list[Start]]:
     own, other, given = Extent.of(source), Extent.of(target), problem.given
     usual, unusual = (WHOLE, CLUTTERED) if target is problem.target.pyramid else (CLUTTERED, WHOLE)
 
-    def whole(pose: Linear, regime: Regime, kept: bool = False) -> Start:
-        return Start(pose, regime, _WIDE * other.radius, kept)
+    def whole(pose: Linear, regime: Regime) -> Start:
+        return Start(pose, regime, _WIDE * other.radius)
 
-    def part(pose: Linear, kept: bool = False) -> Start:
-        return Start(pose, CROPPED, _NARROW * min(other.radius, pose.scale * own.radius), kept)
+    def part(pose: Linear) -> Start:
+        return Start(pose, CROPPED, _NARROW * min(other.radius, pose.scale * own.radius))
 
     if problem.guessed or _oriented(problem):
         pose = problem.start
-        yield [whole(pose, usual, True)._replace(sigma=_NARROW * other.radius)]
-        yield [whole(pose, usual, True), whole(pose, unusual, True), part(pose, True)]
+        yield [whole(pose, usual)._replace(sigma=_NARROW * other.radius)]
+        yield [whole(pose, usual), whole(pose, unusual), part(pose)]
         return
     scale, size = other.radius / own.radius, source.dimension
     centred = own.onto(other, given.linear * (scale / given.scale))
-    yield [whole(centred, usual, True)]
+    yield [whole(centred, usual)]
 
     sides = [given.matrix, given.matrix * np.r_[-1, np.ones(size)]][: 1 + problem.allow_mirror]
     turned, swept = [], []
@@ -100,9 +95,9 @@ def starts(problem: Problem) -> Iterator[list[Start]]:
     turned = _distinct([centred, *swept, *turned], own)[1:]
     yield [whole(pose, usual) for pose in turned]
 
-    found = [whole(centred, unusual, True), part(centred, True), part(own.onto(other, given.linear), True)]
+    found = [whole(centred, unusual), part(centred), part(own.onto(other, given.linear))]
     if np.linalg.norm(given(own.centre) - other.centre) < other.radius + given.scale * own.radius:
-        found.append(part(given, True))
+        found.append(part(given))
     found += [part(pose) for pose in swept or turned]
     if len(target) < _FEW:  # too few to tell clutter by its density
         found += [whole(pose, unusual) for pose in turned]
