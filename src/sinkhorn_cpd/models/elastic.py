@@ -1,7 +1,9 @@
 """Fit a warp in a basis, under a prior whose stiffness in each band is learnt from the data."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,15 @@ from .evidence import Evidence
 _RESOLVED = 1.5  # a band joins in once it is this many σ wide
 _DOUBT = 0.02  # the degrees of freedom for which a band's first variance counts
 _ROUGH = 180  # features that tell one start from another
+
+
+class Braces(NamedTuple):
+    """Short rods from `tails` to `heads`, whose images are pulled to be `wanted`, all (B, D)."""
+
+    tails: Array
+    heads: Array
+    wanted: Array
+    strength: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +90,7 @@ class Elastic:
     learns: bool = True
     scaled: bool = False
     most: float = math.inf
+    braces: Braces | None = None
     locks: None = None
 
     @property
@@ -105,12 +117,11 @@ class Elastic:
         if matches.precision is not None:
             pulls = np.einsum("nij,nj->ni", matches.precision, pulls)
         force = np.zeros((rank, size))
-        if (marks := self.evidence.landmarks) is not None:
-            at = self.basis.features(marks.source, rank).astype(np.float64)
-            force = self.evidence.landmark_strength * at @ (marks.target - at.T @ start)
-            held = self.evidence.landmark_strength * at @ at.T
+        for at, goals, strength in self._known(rank):
+            force += strength * at @ (goals - at.T @ start)
+            held = strength * (at @ at.T) + (0 if held is None else held)
         system = pose.system
-        if system is None or gram is not system.gram or matches.precision is None:
+        if system is None or gram is not system.gram or matches.precision is None or self.braces:
             stiffness = 1 / pose.variances[self.basis.bands[:rank]]
             system = System.of(gram, self.evidence.strength(state.sigma), stiffness, held)
 
@@ -123,6 +134,19 @@ class Elastic:
         fresh = pose.system is None or matches.precision is not None
         ahead = settled if fresh else settled + self.momentum * (settled - _padded(pose.settled, rank))
         return Deformation(self.basis, ahead, settled, rest, learnt, system)
+
+    def _known(self, rank: int) -> Iterator[tuple[Array, Array, float]]:
+        """Yield the features, goals and strength of what is known besides the matches."""
+        features = self.basis.features
+        if (marks := self.evidence.landmarks) is not None:
+            yield (
+                features(marks.source, rank).astype(np.float64),
+                marks.target,
+                self.evidence.landmark_strength,
+            )
+        if self.braces is not None:
+            tails, heads, wanted, strength = self.braces
+            yield (features(heads, rank) - features(tails, rank)).astype(np.float64), wanted, strength
 
     def _rest(self, pose: Deformation, state: State, matches: Matches) -> Array:
         """Turning costs nothing: return the rest shape, turned as the source now lies."""

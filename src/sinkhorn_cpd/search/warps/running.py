@@ -1,6 +1,7 @@
 """The default from end to end: try starts on coarse cells, take the best few further, and finish one."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .agreement import agreement
 from .finish import finish, lock
 from .starts import Start, starts
 from .trial import Trial
+from .unfolding import unfold
 from .verdict import judge_warp
 
 # In radii: the σ at which trials are first compared, and the blurs of the two comparisons.
@@ -92,21 +94,30 @@ def search_warp(problem: Problem) -> Outcome:
         best = entries[0]
         close = best.fit.offset < _CLOSE and max(best.fit.source, best.fit.target) > 0.95
         if (close or small) and best.locks():
-            return judge_warp(problem, best.trial.solution)
+            return _concluded(best.trial)
         whole = close and min(best.fit.source, best.fit.target) > _WHOLE
-        if whole and not small and best.energy < (_EASY if done else _MILD):
+        if (
+            whole
+            and not small
+            and (best.energy < _EASY if done else best.energy < _MILD and best.bonus > _UPRIGHT / 2)
+        ):
             break
     finalists = _finalists(entries, small)
     for done, entry in enumerate(finalists):
         problem.report("aligning", done / (len(finalists) + 1))
         if entry.locks():
-            return judge_warp(problem, entry.trial.solution)
+            return _concluded(entry.trial)
         if not small and len(finalists) > 1:  # any warp can be bent through a few points
             entry.compare(_BLURS[1], across=True)
     best, *others = _ranked(finalists)
     alike = finish(best.trial)
     rivals = [other.trial.pose for other in others if other.rivals(best)]
-    return judge_warp(problem, best.trial.solution, rivals, alike and not small)
+    return _concluded(best.trial, rivals, alike and not small)
+
+
+def _concluded(trial: Trial, rivals: Sequence[Any] = (), alike: bool = True) -> Outcome:
+    unfold(trial)
+    return judge_warp(trial.problem, trial.solution, rivals, alike)
 
 
 def _uprightness(before: Array, after: Array, weights: Array) -> float:
