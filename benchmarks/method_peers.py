@@ -8,7 +8,7 @@ import ot
 import peers
 import pycpd
 import small_gicp
-from probreg import bcpd, cpd, l2dist_regs
+from probreg import cpd, l2dist_regs
 
 from sinkhorn_cpd import Linear
 
@@ -119,22 +119,6 @@ def pycpd_cpd(source: Points, target: Points) -> Linear:
         1
     ]
     return Linear.from_parts(turn.T, shift)
-
-
-def _normalised(source: Points, target: Points) -> tuple[Points, Points, Linear]:
-    """Return both clouds centred and of unit radius, and the way back to the target's frame."""
-    back = Linear.from_parts(np.sqrt(target.var(axis=0).sum()) * np.eye(3), target.mean(axis=0))
-    return (source - source.mean(axis=0)) / np.sqrt(source.var(axis=0).sum()), back.inverse()(target), back
-
-
-def pycpd_warp(source: Points, target: Points) -> Points:
-    source, target, back = _normalised(source, target)
-    return back(pycpd.DeformableRegistration(X=target, Y=source, max_iterations=ITERATIONS).register()[0])
-
-
-def probreg_bcpd(source: Points, target: Points) -> Points:
-    source, target, back = _normalised(source, target)
-    return back(bcpd.registration_bcpd(source, target, maxiter=ITERATIONS).transform(source))
 
 
 def pot(name: str, source: Points, target: Points) -> Linear:

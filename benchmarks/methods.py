@@ -1,7 +1,7 @@
 """Each method beside the independent implementations of it, as Markdown tables.
 
 Our times are those of the whole call, with its checks and its verdict, on default settings. The peers get
-the lengths that suit each set. `--only baselines` prints the table of docs/methods.md instead.
+the lengths that suit each set. The part `baselines` runs only if `--only` names it.
 """
 
 import argparse
@@ -51,7 +51,6 @@ PEERS: dict[str, dict[str, Callable[..., Any]]] = {
         for name in ("icp", "icp-plane", "gicp")
     },
     "filterreg": {"probreg": peers.probreg_filterreg},
-    "gmm": {"probreg": peers.probreg_gmm},
     "fgr": {"Open3D": partial(peers.open3d_features, "fgr")},
     "ransac": {"Open3D": partial(peers.open3d_features, "ransac")},
 }
@@ -110,32 +109,31 @@ def paper_trials(data: Path, count: int) -> list[Trial]:
     return [case.load() for case in cases if case.labels["level"] == 0.02]
 
 
-def clouds(data: Path) -> None:
-    sets = {
-        "The paper's bunny, 3,000 points": (paper_trials(data, 20), 0.05, None),
-        "CAD shapes, 2,048 points": (
-            [case.load() for case in modelnet_cases(data / "cad-shapes")[1::2]],
-            0.05,
-            None,
-        ),
-        "Range scans, about 40,000 points, from a guess": (range_scans(data), 0.003, np.eye(4)),
-    }
-    for title, (trials, voxel, guess) in sets.items():
-        rows: list[list[Any]] = []
-        for name, method in METHODS.items():
-            if "rigid" not in method.models or method.dimensions == (2,):
-                continue
-            ours = partial(
-                sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess
-            )
-            others = {
-                peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()
-            }
-            slow = name == "gmm" or (name == "filterreg" and guess is not None)
-            rows += list(beside(name, ours, others, trials[:2] if slow else trials, not slow)) or [
-                [name, *measure(ours, trials), *[""] * 5]
-            ]
-        table(title, BESIDE, rows)
+def clouds(title: str, trials: list[Trial], voxel: float, guess: np.ndarray | None = None) -> None:
+    rows: list[list[Any]] = []
+    for name, method in METHODS.items():
+        if "rigid" not in method.models or method.dimensions == (2,):
+            continue
+        ours = partial(sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess)
+        others = {peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()}
+        if name == "filterreg" and guess is not None:
+            rows += beside(name, ours, others, trials[:2], warm=False)  # it takes seconds
+        else:
+            rows += list(beside(name, ours, others, trials)) or [[name, *measure(ours, trials), *[""] * 5]]
+    table(title, BESIDE, rows)
+
+
+def bunny(data: Path) -> None:
+    clouds("The paper's bunny, 3,000 points", paper_trials(data, 20), 0.05)
+
+
+def cad(data: Path) -> None:
+    trials = [case.load() for case in modelnet_cases(data / "cad-shapes")]
+    clouds("CAD shapes, 2,048 points", trials, 0.05)
+
+
+def scans(data: Path) -> None:
+    clouds("Range scans, about 40,000 points, from a guess", range_scans(data), 0.003, np.eye(4))
 
 
 def dense(data: Path) -> None:
@@ -143,6 +141,8 @@ def dense(data: Path) -> None:
     trials = paper_trials(data, 1)
     cpd = partial(sc.register, method="cpd")
     rows = list(beside("cpd", cpd, {"probreg": peers.probreg_cpd, "pycpd": peers.pycpd_cpd}, trials, False))
+    gmm = {"probreg": partial(peers.probreg_gmm, voxel=0.05, guess=None)}
+    rows += beside("gmm", partial(sc.register, method="gmm"), gmm, trials, False)
     fewer = [Trial(trial.source[::3], trial.target[::3], trial.truth) for trial in trials]
     for options in BASELINES:
         if (name := options["method"].name) in ("rpot", "robot"):
@@ -154,30 +154,6 @@ def dense(data: Path) -> None:
                 False,
             )
     table("Dense peers, on one pair of the paper's bunny", BESIDE, rows)
-    if "bcpd" not in METHODS:
-        return
-    source, truth = (
-        sc.read(next((data / "nonrigid").glob(f"face_{side}.*"))).points[::24]
-        for side in ("source", "target")
-    )
-    target, radius = np.random.default_rng(0).permutation(truth), np.sqrt(truth.var(axis=0).sum())
-    calls = {name: partial(warped, name) for name in ("cpd", "bcpd", "tps-rpm")}
-    rows = []
-    for name, call in (
-        calls | {"cpd by pycpd": peers.pycpd_warp, "bcpd by probreg": peers.probreg_bcpd}
-    ).items():
-        if name in calls:
-            call(source, target)
-        started = time.perf_counter()
-        error = np.linalg.norm(call(source, target) - truth, axis=1).mean() / radius
-        rows.append([name, 100 * error, 1000 * (time.perf_counter() - started)])
-    table(f"A warp of a face, {len(source):,} points", ["Method", "Mean error, % of the radius", "ms"], rows)
-
-
-def warped(name: str, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return sc.register(
-        source, target, method=name, model="tps" if name == "tps-rpm" else "nonrigid"
-    ).transform(source)
 
 
 def paired_trials(count: int, outliers: float, trials: int) -> list[Trial]:
@@ -220,7 +196,7 @@ def paired(_: Path) -> None:
 def memory(_: Path) -> None:
     """Each method gets a process of its own, whose peak includes Python and the libraries."""
     rows = []
-    for name in filter(METHODS.__contains__, SOFT):
+    for name in SOFT:
         done = subprocess.run(
             [sys.executable, __file__, "--large", name], capture_output=True, text=True, check=True
         )
@@ -282,7 +258,7 @@ def baselines(data: Path) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (clouds, dense, paired, memory, baselines)}
+PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, memory, baselines)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
