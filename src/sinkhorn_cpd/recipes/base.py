@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..geometry.cells import Cells
+from ..geometry.pyramid import Pyramid
 from ..geometry.scan import Scan
 from ..kernels.backend import CPU, Backend
 from ..models.rigid import Landmarks, Rigid
@@ -18,6 +20,19 @@ Progress = Callable[[str, float], None]
 WARPS = ("nonrigid", "tps", "shape")  # the kinds of model that have no matrix
 # On fewer cells the grid shows more than the shape, and turns a nearly symmetric one far from its start.
 _FEWEST_CELLS = 100
+
+
+class _Bounded:
+    """A pyramid's levels, `factor` times as wide as asked for, but never so wide that few cells are left."""
+
+    def __init__(self, pyramid: Pyramid, factor: float) -> None:
+        self._pyramid, self._factor, self._widest = pyramid, factor, pyramid.size_for(_FEWEST_CELLS)
+
+    def __len__(self) -> int:
+        return len(self._pyramid)
+
+    def at(self, size: float) -> Cells:
+        return self._pyramid.at(min(self._factor * size, self._widest))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +81,13 @@ class Problem:
         if self.progress:
             self.progress(stage, fraction)
 
-    def solve(self, matcher: Matcher, schedule: Schedule, pose: Any, sigma: float) -> Solution:
-        """Run the alternating loop on this problem's clouds and model."""
+    def solve(
+        self, matcher: Matcher, schedule: Schedule, pose: Any, sigma: float, coarser: float = 1.0
+    ) -> Solution:
+        """Run the alternating loop on this problem, with the source's cells `coarser` times the target's."""
         report = (lambda fraction: self.report("aligning", fraction)) if self.progress else None
-        pyramids = self.source.pyramid, self.target.pyramid
-        widest = pyramids[0].size_for(_FEWEST_CELLS), pyramids[1].size_for(_FEWEST_CELLS)
-        return alternate(*pyramids, matcher, self.model, schedule, pose, sigma, self.backend, report, widest)
+        levels = _Bounded(self.source.pyramid, coarser), _Bounded(self.target.pyramid, 1.0)
+        return alternate(*levels, matcher, self.model, schedule, pose, sigma, self.backend, report)
 
     def in_input_frames(self, pose: Any) -> Any:
         """Return a transform between the working frames as one between the caller's coordinates."""

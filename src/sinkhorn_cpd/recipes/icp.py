@@ -15,7 +15,10 @@ from .base import Problem
 from .options import Checked, finest, length, spacing
 
 _FIRST_REACH = 1.0  # in radii
+_EXACT = 5e-5  # in reaches: the last step, if the reach is given and so may be far wider than the residuals
 _CELL = 0.3  # in reaches
+# The source's cells are this much wider than the target's. On like grids, dense clouds lock cell to cell.
+_COARSER = RATIO
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,7 @@ class _Nearest(Checked):
     voxel: float | None = None
     iterations: int = 300
 
+    rate: ClassVar[float] = 1 / RATIO
     stretch: ClassVar[float] = 1.0
     patience: ClassVar[float] = 0.02
     tolerance: ClassVar[float] = 1e-3
@@ -34,11 +38,11 @@ class _Nearest(Checked):
         voxel = length(problem, self.voxel, finest(problem, isinstance(self, PlaneICP)))
         final = length(problem, self.max_distance, max(spacing(problem), voxel))
         cell = _CELL if self.max_distance is None else 0.0
-        tolerance = self.tolerance if self.max_distance is None else self.tolerance / 10
+        tolerance = self.tolerance if self.max_distance is None else _EXACT
         schedule = Narrowing(
-            final, 1 / RATIO, self.iterations, self.patience, cell, voxel, self.stretch, tolerance
+            final, self.rate, self.iterations, self.patience, cell, voxel, self.stretch, tolerance
         )
-        return problem.solve(matcher, schedule, problem.start, max(first, final))
+        return problem.solve(matcher, schedule, problem.start, max(first, final), _COARSER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +52,7 @@ class ICP(_Nearest):
     Attributes:
         max_distance: The furthest that a pair may be apart, in the target's unit. By default it starts at the
             target's radius and narrows with the residuals, from coarse cells to fine.
-        voxel: The narrowest cell, in the target's unit. By default only very large clouds are thinned.
+        voxel: The target's narrowest cell, in its unit. By default only very large clouds are thinned.
         loss: "truncated" (plain squares), "huber", "cauchy", "geman-mcclure" or "tukey", scaled to the reach.
         trim: The share of the source, furthest first, to leave out.
     """
@@ -57,9 +61,7 @@ class ICP(_Nearest):
     models: ClassVar[tuple[str, ...]] = ("rigid", "similarity", "affine")
     choices: ClassVar = {"loss": LOSSES}
     cost: ClassVar[Cost] = "point"
-    stretch = 8.0
-    patience = 0.01
-    tolerance = 3e-4
+    rate, stretch, patience, tolerance = RATIO**-2, 8.0, 0.02, 1e-3
 
     loss: str = "tukey"
     trim: float = 0.0
@@ -79,7 +81,7 @@ class PlaneICP(ICP):
     name = "icp-plane"
     models = ("rigid",)
     cost: ClassVar[Cost] = "plane"
-    stretch, patience, tolerance = _Nearest.stretch, _Nearest.patience, _Nearest.tolerance
+    stretch, patience, tolerance = 1.0, 0.04, 3e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +111,7 @@ class SparseICP(_Nearest):
     """
 
     name = "sparse-icp"
-    stretch, patience, tolerance = ICP.stretch, ICP.patience, ICP.tolerance
+    stretch, patience, tolerance = 8.0, 0.01, 3e-4
 
     power: float = 0.4
 

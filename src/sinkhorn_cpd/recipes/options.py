@@ -15,6 +15,10 @@ from .base import WARPS, Method, Problem
 # Distances from planes need fewer than distances from points.
 _CELLS, _PLANE_CELLS = 100, 45
 _UNTHINNED = 10_000
+_COUNTED, _OVERRUN = (
+    200_000,
+    2.0,
+)  # in a cloud this large, the cells are counted and may overrun by this factor
 WARP_CELLS = 9000  # a warp has only a few hundred controls
 
 
@@ -90,10 +94,13 @@ def finest(problem: Problem, planes: bool = False) -> float:
         return 0.0
     if problem.kind in WARPS:
         return max(cloud.size_for(WARP_CELLS) for cloud in clouds if len(cloud) > WARP_CELLS)
-    size = min(
-        cloud.size_for((_PLANE_CELLS if planes else _CELLS) * math.sqrt(len(cloud))) for cloud in clouds
-    )
-    return RATIO ** round(math.log(size, RATIO))
+    budget = _PLANE_CELLS if planes else _CELLS
+    size, cloud = min(((c.size_for(budget * math.sqrt(len(c))), c) for c in clouds), key=lambda pair: pair[0])
+    size = RATIO ** round(math.log(size, RATIO))
+    # Where the density is uneven, a sample foresees far too few cells.
+    while len(cloud) > _COUNTED and len(cloud.at(size)) > _OVERRUN * budget * math.sqrt(len(cloud)):
+        size *= RATIO
+    return size
 
 
 def refuse_guess(method: Method, problem: Problem) -> None:

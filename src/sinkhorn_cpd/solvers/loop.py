@@ -1,16 +1,24 @@
 """The one loop that alternates matching and fitting."""
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from operator import methodcaller
+from typing import Any, NamedTuple, Protocol
 
 from ..geometry.cells import Cells
-from ..geometry.pyramid import Pyramid
 from ..kernels.backend import CPU, Backend
+from ..kernels.pool import each
 from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
 from ..transforms import Linear
 
+_LEVEL_WORK = 50  # of building a level, in pairs for each point
 _SHORT = 0.2  # a longer step of the linear part, carried further, could shrink the source through a point
+
+
+class Levels(Protocol):
+    def __len__(self) -> int: ...
+
+    def at(self, size: float) -> Cells:
+        """Return the cloud on the cells to use where the schedule allows them to be `size` wide."""
 
 
 class Solution(NamedTuple):
@@ -30,8 +38,8 @@ class Solution(NamedTuple):
 
 
 def alternate(
-    source: Pyramid | Cells,
-    target: Pyramid | Cells,
+    source: Levels,
+    target: Levels,
     matcher: Matcher,
     model: Model,
     schedule: Schedule,
@@ -39,18 +47,14 @@ def alternate(
     sigma: float,
     backend: Backend = CPU,
     progress: Callable[[float], None] | None = None,
-    widest: tuple[float, float] = (math.inf, math.inf),
 ) -> Solution:
-    """Match, fit and update σ from `pose` until the schedule stops, or nothing is in reach.
-
-    Whatever the schedule allows, the source's and the target's cells are at most `widest`.
-    """
+    """Match, fit and update σ from `pose` until the schedule stops, or nothing is in reach."""
     sigmas, state, matches, done = [sigma], None, None, False
     size = schedule.cell_size(sigma)
     for iteration in range(schedule.iterations):
         # Levels only get finer, or a σ on the border between two would hop between them for ever.
         size = min(size, schedule.cell_size(sigma))
-        cells, others = source.at(min(size, widest[0])), target.at(min(size, widest[1]))
+        cells, others = each(methodcaller("at", size), (source, target), _LEVEL_WORK * len(source))
         if state is None or cells is not state.source or others is not state.target:
             moved, matches = moved_by(pose, cells.points), None
         state = State(cells, others, pose, moved, sigma, iteration, backend)
