@@ -10,6 +10,8 @@ from .annealing import Annealing
 from .base import Problem
 from .options import Checked, finest, length
 
+_SETTLED = 1e-3  # in σ: FilterReg's last slide is slow, so short steps still add up
+
 
 @dataclass(frozen=True, kw_only=True)
 class FilterReg(Checked):
@@ -30,7 +32,12 @@ class FilterReg(Checked):
 
     def run(self, problem: Problem) -> Solution:
         matcher = Filtered(self.outliers, box_volume(problem.source.pyramid), planes=self.planes)
-        schedule = Estimated(self.iterations, finest=finest(problem), relaxation=1.0 if self.planes else 1.7)
+        schedule = Estimated(
+            self.iterations,
+            finest=finest(problem),
+            relaxation=1.0 if self.planes else 1.7,
+            tolerance=_SETTLED,
+        )
         return problem.solve(
             matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)
         )
