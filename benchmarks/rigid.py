@@ -117,14 +117,20 @@ def guess(data: Path, seed: int) -> None:
         miss = random_motion(rng, 1.0, 1.0)
         start = sc.Linear.from_parts(miss.linear, 0.36 * miss.translation / np.linalg.norm(miss.translation))
         start = start @ sc.Linear(trial.truth)
-        return Trial(start(trial.source), trial.target, trial.truth @ start.inverse().matrix, start.translation)
+        return Trial(
+            start(trial.source), trial.target, trial.truth @ start.inverse().matrix, start.translation
+        )
 
-    cases = [Case({}, partial(displaced, case)) for case in scan_cases(data / "kitti", random_orientation=False)]
+    cases = [
+        Case({}, partial(displaced, case)) for case in scan_cases(data / "kitti", random_orientation=False)
+    ]
     calls = {
         "ours": partial(sc.register, init=np.eye(4)),
         "small_gicp": partial(peers.gicp, cell=0.25, reach=1.0, guess=np.eye(4)),
     }
-    runs = {name: np.array([row[1:4] for row in run(call, cases)]) * (1, 1000, 1) for name, call in calls.items()}
+    runs = {
+        name: np.array([row[1:4] for row in run(call, cases)]) * (1, 1000, 1) for name, call in calls.items()
+    }
     header = "Method", "Median RE, °", "Median shift, mm", "Median ms", "Largest shift, mm"
     table("KITTI from a guess", header, ([name, *np.median(r, 0), r[:, 1].max()] for name, r in runs.items()))
 
@@ -143,7 +149,9 @@ def paper(data: Path, most: int, seed: int) -> None:
     def against(runs: list[Run], column: str) -> str:
         cells = defaultdict(list)
         for case, row in zip(cases, runs, strict=True):
-            cells[case.labels["axis"], case.labels["level"]].append((row.re, published[column, *case.labels.values()]))
+            cells[case.labels["axis"], case.labels["level"]].append(
+                (row.re, published[column, *case.labels.values()])
+            )
         ratios = [np.divide(*np.median(pairs, axis=0)) for pairs in cells.values()]
         return f"{min(ratios):.2f} to {max(ratios):.2f}"
 
@@ -151,7 +159,11 @@ def paper(data: Path, most: int, seed: int) -> None:
         for name, call, column in (
             ("`sinkhorn_cpd`", paper_call, "SinkhornCPD_tau1.0"),
             ("`sinkhorn_cpd(tau_y=0.1)`", partial(paper_call, tau_y=0.1), "SinkhornCPD_tau0.1"),
-            ('`register(method="sinkhorn-cpd")`', partial(sc.register, method="sinkhorn-cpd"), "SinkhornCPD_tau1.0"),
+            (
+                '`register(method="sinkhorn-cpd")`',
+                partial(sc.register, method="sinkhorn-cpd"),
+                "SinkhornCPD_tau1.0",
+            ),
         ):
             runs = run(call, cases)
             yield [name, *summary(runs), against(runs, column)]
@@ -190,7 +202,9 @@ def one_large(name: str, count: int) -> None:
 def large() -> None:
     def row(name: str, count: int) -> list[Any]:
         code = f"import rigid; rigid.one_large({name!r}, {count})"
-        done = subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], cwd=Path(__file__).parent)
+        done = subprocess.check_output(
+            [sys.executable, "-W", "ignore", "-c", code], cwd=Path(__file__).parent
+        )
         return [f"{count:,}", name, *map(float, done.split()[-3:])]
 
     jobs = [("ours", 10**power) for power in (5, 6, 7)] + [("KISS+GICP", 10**6), ("sinkhorn-cpd", 10**6)]

@@ -52,6 +52,13 @@ def test_sheets_that_share_a_strip_end_side_by_side(rng):
     assert result.overlap == pytest.approx(0.3, abs=0.04)
 
 
+@pytest.mark.parametrize("guessed", [False, True])
+def test_ground_with_slopes_of_a_degree_is_no_plane(guessed, rng):
+    source, target = (terrain(rng, low=(x, 0), high=(x + 100, 100)) * (1, 1, 0.1) for x in (0, 20))
+    truth = motion((0.2, 0, 1), (1, 0.5, 0.3)) if guessed else random_motion(rng, 50.0)
+    check(source, truth(target), truth, 1e-3, init=np.eye(4) if guessed else None)
+
+
 def test_a_small_patch_of_a_large_map_is_found(rng):
     truth, corner = random_motion(rng, 50.0), rng.uniform(0, 160, 2)
     patch = terrain(rng, 3200, corner, corner + 40)

@@ -25,10 +25,11 @@ class View:
         points: (N, D) in spatial order.
         weights: (N,) from 0 to 1: near 1 on any well-sampled part, whatever its density.
         normals, flatness: As in `kernels.neighbours.local_shape`.
+        gain: How many times its slopes and heights count; see `steepened`.
     """
 
-    def __init__(self, cells: Cells) -> None:
-        shape = cells.shape
+    def __init__(self, cells: Cells, gain: float = 1.0) -> None:
+        self._cells, self.gain, shape = cells, gain, cells.shape
         typical = np.partition(shape.support, rank := len(cells) * 7 // 8)[rank]
         weights = np.minimum(shape.support / (0.4 * typical), 1.0) ** 2 * np.sqrt(cells.presence)
         kept = np.flatnonzero(weights >= min(_CLUTTER, weights.max()))
@@ -43,6 +44,16 @@ class View:
         if (cls, size) not in pyramid.derived:
             pyramid.derived[cls, size] = cls(pyramid.cells(size))
         return pyramid.derived[cls, size]
+
+    def steepened(self, gain: float) -> "View":
+        """Return the view with its relief exaggerated, as on a map of gentle ground."""
+        return View(self._cells, gain)
+
+    @cached_property
+    def relief(self) -> float:
+        """The root mean square slope about the best plane."""
+        shares = np.linalg.eigvalsh(self.normals.T * self.weights @ self.normals / self.weights.sum())
+        return float(np.sqrt(max(1 - shares[-1], 0.0)))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -96,7 +107,7 @@ class View:
         second pass over the neighbours' histograms, which costs more and gives fewer true matches.
         """
         counts = pair_histograms(
-            self.tiles, self.oriented_normals, self.weights, _DESCRIPTOR_REACH * self.size
+            self.tiles, self.oriented_normals, self.weights, _DESCRIPTOR_REACH * self.size, self.gain
         )
         return np.sqrt(counts / (counts.sum(axis=1, keepdims=True) + np.float32(1e-9)))
 

@@ -27,13 +27,15 @@ def weigh_poses(
     size: float,
     reach: float,
     width: float,
+    gain: float,
     equations: Array,
     tallies: Array,
 ) -> None:
     """Pair each moved point with the nearest of `others` within `reach`, and sum over the pairs.
 
     A row of traits is a normal padded to 3-D, its flatness and a weight. Pairs count while their distance
-    along the normal is within about `width` and their normals are parallel.
+    along the normal is within about `width` and their normals are parallel. Such distances, and
+    angles between normals, count `gain` times.
 
     `equations[pose]` becomes Σ w j jᵀ for j = (normal, point × normal, point · normal, residual): the
     normal equations of a shift, a turn and a scaling. `tallies[pose]` becomes four weights: what touches
@@ -76,17 +78,19 @@ def weigh_poses(
             residual = (others[row, 0] - x) * nx + (others[row, 1] - y) * ny + (others[row, last] - z) * nz
             flat = abs(own) * other
             flat *= flat
-            fit = 1 / (1 + (residual / width) ** 2 + 4 * flat * (1 - cosine * cosine))
+            fit = 1 / (1 + gain * gain * ((residual / width) ** 2 + 4 * flat * (1 - cosine * cosine)))
             fit *= fit
             weight = min(traits[i, 4], other_traits[row, 4])
             distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
             touching = min(max(3.0 - 2 * distance, 0.0), 1.0)
             height = abs(residual) / size
             tallies[pose, 0] += traits[i, 4] * touching
-            tallies[pose, 1] += weight * touching * fit / (1 + (height / _TIGHT) ** 4)
+            tallies[pose, 1] += weight * touching * fit / (1 + (gain * height / _TIGHT) ** 4)
             tallies[pose, 2] += weight * touching * (1 - fit) * (1 - fit)
             # Beyond the other's edge a surface may go on. Only passing over it speaks against the pose.
-            tallies[pose, 3] += weight * (height > _APART) * (distance * distance - height * height < 1.0)
+            tallies[pose, 3] += (
+                weight * (gain * height > _APART) * (distance * distance - height * height < 1.0)
+            )
             if touching == 0 and width <= size / 2:
                 continue
             weight *= fit * max(touching, 1 - distance * size / reach if width > size / 2 else 0.0)

@@ -28,8 +28,11 @@ _SHELL = sum(_BINS)
 _ROWS_A_JOB = 512
 
 
-def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float) -> Array:
-    """Return (N, 64) float32: each point's four pair angles to its neighbours, in a near and a far shell."""
+def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float, gain: float) -> Array:
+    """Return (N, 64) float32: each point's four pair angles to its neighbours, in a near and a far shell.
+
+    The angles are multiplied by `gain`.
+    """
     counts = np.zeros((len(tiles.coords), 2 * _SHELL, WIDTH), np.float32)
     work = 12 * pairs_within(tiles, tiles, reach)
     over_rows(
@@ -40,6 +43,7 @@ def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float) 
         pack(normals).coords,
         weights.astype(np.float32),
         reach,
+        gain,
         counts,
     )
     return counts.transpose(0, 2, 1).reshape(-1, 2 * _SHELL)[: len(normals)]
@@ -54,6 +58,7 @@ def _histograms(
     normals: Array,
     weights: Array,
     reach: float,
+    gain: float,
     counts: Array,
 ) -> None:
     found = scratch_for(coords)
@@ -75,11 +80,12 @@ def _histograms(
                 )
                 outer = w * smaller(larger(length * (2 / reach) - 0.6, 0.0), 1.0)
                 inner = 2.0 * (w - outer)  # the near shell holds fewer points
+                twist = (ny * mz - nz * my) * x + (nz * mx - nx * mz) * y + (nx * my - ny * mx) * z
                 angles = (
-                    0.5 + 0.6 * (nx * x + ny * y + nz * z),
-                    0.5 + 0.5 * (mx * x + my * y + mz * z),
-                    0.5 + 0.5 * ((ny * mz - nz * my) * x + (nz * mx - nx * mz) * y + (nx * my - ny * mx) * z),
-                    0.85 * root(larger(1.0 - nx * mx - ny * my - nz * mz, 0.0)),
+                    0.5 + 0.6 * gain * (nx * x + ny * y + nz * z),
+                    0.5 + 0.5 * gain * (mx * x + my * y + mz * z),
+                    0.5 + 0.5 * gain * twist,
+                    0.85 * gain * root(larger(1.0 - nx * mx - ny * my - nz * mz, 0.0)),
                 )
                 first = 0
                 for k in range(4):

@@ -6,16 +6,26 @@ from ..cloud import Array
 from ..kernels.fitting import procrustes
 from ..kernels.graph import clique_at, consensus, consistency_graph, triangle_counts
 
+TURN = 0.3
 _SAME_POSE = 4.0  # in tolerances: matches this near to a pose already found would only seed it again
 
 
 class Matched:
-    """Matched points (K, D), of which the true ones agree to within `tolerance`."""
+    """Matched points (K, D), of which the true ones agree to within `tolerance`.
+
+    Angles between their `normals` agree to within `turn`.
+    """
 
     def __init__(
-        self, source: Array, target: Array, tolerance: float, normals: tuple[Array, Array] | None = None
+        self,
+        source: Array,
+        target: Array,
+        tolerance: float,
+        normals: tuple[Array, Array] | None = None,
+        turn: float = TURN,
     ) -> None:
         self.source, self.target, self.tolerance, self.normals = source, target, tolerance, normals
+        self.turn = turn
         self._columns = np.ascontiguousarray(source.T), np.ascontiguousarray(target.T)
 
     def agreeing(self, pose: Array, slack: float = 1.5) -> Array:
@@ -24,7 +34,7 @@ class Matched:
 
     def poses(self, most: int, start: Array, scaled: bool = False) -> Array:
         """Return up to `most` distinct matrices with the handedness of `start`, the likeliest first."""
-        graph = consistency_graph(self.source, self.target, self.tolerance, self.normals)
+        graph = consistency_graph(self.source, self.target, self.tolerance, self.normals, self.turn)
         triangles = triangle_counts(graph)
         spent = triangles == 0
         poses: list[Array] = []

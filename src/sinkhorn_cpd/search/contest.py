@@ -69,15 +69,21 @@ class Candidate:
 
 
 class Contest:
-    """Candidates of one handedness: that of `problem.given`, or the other if `mirror`."""
+    """Candidates of one handedness: that of `problem.given`, or the other if `mirror`.
 
-    def __init__(self, problem: Problem, mirror: bool = False, like: "Contest | None" = None) -> None:
+    It shares the views of the contest that it is `like`, unless its own are to be `steep`; see `Pairing`.
+    """
+
+    def __init__(
+        self, problem: Problem, mirror: bool = False, like: "Contest | None" = None, steep: bool = False
+    ) -> None:
         self.problem, self.scaled = problem, problem.kind != "rigid"
         source, target = problem.source.pyramid, problem.target.pyramid
         self.dimension = source.dimension
         self.mirror = mirror != bool(np.linalg.det(problem.given.matrix) < 0)
         self.probe: Probe = like.probe if like else Probe(source, target)
-        self._pairings: dict[int, Pairing] = like._pairings if like else {}
+        self._pairings: dict[int, Pairing] = like._pairings if like and not steep else {}
+        self.steep: bool = steep or bool(like and like.steep)
         self._matched: dict[tuple[Pairing, int], Matched] = {}
         self._markers = source.sample[sample_rows(len(source.sample), 32)]
         self.candidates: list[Candidate] = []
@@ -92,7 +98,9 @@ class Contest:
     def pairing(self, scale: float = 1.0) -> Pairing:
         step = round(math.log(scale, _SCALE_STEP))
         if step not in self._pairings:
-            self._pairings[step] = Pairing(self.probe.source, self.probe.target, _SCALE_STEP**step)
+            self._pairings[step] = Pairing(
+                self.probe.source, self.probe.target, _SCALE_STEP**step, self.steep
+            )
         return self._pairings[step]
 
     def matched(self, pairing: Pairing, count: int) -> Matched:

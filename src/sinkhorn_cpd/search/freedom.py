@@ -88,7 +88,11 @@ def freedom(problem: Problem, pairing: Pairing, pose: Array, equations: Array) -
     free[rows] = unit @ axes
     own = max(roughness - _BLUR, 0.0)
     return Freedom(
-        free[:, shares < min(_FLOOR + _NOISE * own, _FIRM + own / 40, 2 * _FIRM) * pairing.surfaces],
+        free[
+            :,
+            shares
+            < min(_FLOOR + _NOISE * own, _FIRM + own / 40, 2 * _FIRM) * pairing.surfaces / target.gain**2,
+        ],
         free[:, 0],
         centre,
         metric,

@@ -7,7 +7,7 @@ from ..geometry.features import match_descriptors
 from ..geometry.pyramid import Pyramid, sample_rows
 from ..kernels.backend import CPU
 from ..kernels.histograms import mirrored, most_alike
-from .consensus import Matched
+from .consensus import TURN, Matched
 from .pairing import Pairing
 
 _LOPSIDED = 3  # if one cloud has this many times the other's cells, most of its own matches are false
@@ -22,7 +22,9 @@ def surface_matches(pairing: Pairing, count: int, mirror: bool = False) -> Match
     source, target = pairing.views(count)
     rows, others = _alike(mirrored(source.descriptors) if mirror else source.descriptors, target.descriptors)
     normals = source.oriented_normals[rows], target.oriented_normals[others]
-    return Matched(pairing.scale * source.points[rows], target.points[others], target.size, normals)
+    return Matched(
+        pairing.scale * source.points[rows], target.points[others], target.size, normals, TURN / target.gain
+    )
 
 
 def constellation_matches(source: Pyramid, target: Pyramid, scale: float) -> Matched:

@@ -13,6 +13,7 @@ ROUGH, COARSE, FINE, FINEST = 300, 900, 2200, 5000
 SHARE = {2: 0.2, 3: 1.0}  # of those counts: an outline needs fewer cells than a surface
 FEW = 30  # so few points are marks, and have no surface
 _GAPS = {2: 1.8, 3: 1.0}  # in spacings: random points leave longer gaps on a curve than on a surface
+_SLOPE, _MOST_GAIN = 0.25, 50.0
 _LOPSIDED = 60  # the larger cloud may have this many times as many cells
 _STEP = RATIO**0.25  # sizes are powers of this, so a prepared cloud meets the same ones again
 _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
@@ -23,12 +24,19 @@ def rounded(size: float) -> float:
     return RATIO ** (round(math.log(size, _STEP)) / 4)
 
 
-class Pairing:
-    """A source and a target pyramid, on the supposition that the source must grow by `scale`."""
+def relief_gain(source: View, target: View) -> float:
+    return min(_SLOPE / max(source.relief, target.relief, 1e-9), _MOST_GAIN)
 
-    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0) -> None:
+
+class Pairing:
+    """A source and a target pyramid, on the supposition that the source must grow by `scale`.
+
+    If `steep`, the views exaggerate gentle relief until its slopes are those of an ordinary scene.
+    """
+
+    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0, steep: bool = False) -> None:
         self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
-        self.dimension = source.dimension
+        self.dimension, self.steep = source.dimension, steep
         self._views: dict[float, tuple[View, View]] = {}
 
     @cached_property
@@ -52,6 +60,8 @@ class Pairing:
             size = self.size(count)
             sides = (self.source, rounded(size / self.scale)), (self.target, size)
             source, target = each(lambda side: View.of(*side), sides, 1500 * count)
+            if self.steep and (gain := relief_gain(source, target)) > 1:
+                source, target = source.steepened(gain), target.steepened(gain)
             self._views[count] = source, target
         return self._views[count]
 

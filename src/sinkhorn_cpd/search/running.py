@@ -1,5 +1,6 @@
 """The search from end to end: gather candidates while in doubt, refine the best, and judge it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,7 +11,7 @@ from ..transforms import Linear
 from .contest import DECISIVE, TIE, Candidate, Contest
 from .freedom import Freedom, freedom
 from .outcome import Outcome
-from .pairing import COARSE, FINE, FINEST
+from .pairing import COARSE, FINE, FINEST, relief_gain
 from .planar import flattened, lifted
 from .probe import Probe
 from .refine import COPIES, on_points, on_surfaces, on_volumes
@@ -19,6 +20,7 @@ from .stages import Stage, as_given, by_annealing, by_symmetry, stages
 from .verdict import SLIDING, conclude, is_copy, unit_hint
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
+_GENTLE = 1.5  # relief that needs a smaller gain is plain to see as it is
 _CLEAN, _MANY = 0.07, 6.0  # a mirror image cannot improve on so few flaws, or on this much coincidence
 
 
@@ -34,8 +36,9 @@ def search(problem: Problem, effort: int | None = None) -> Outcome:
     contest = Contest(problem)
     if problem.guessed or contest.dimension > 3:
         _near_the_start(contest)
-        return _finish(contest)
+        return _finish(_by_relief(contest, _near_the_start))
     _gather(contest, effort)
+    contest = _by_relief(contest, partial(_gather, effort=effort))
     mirror = None if effort or problem.model.locks else _better_mirror(contest)
     if mirror and problem.allow_mirror:
         return _finish(mirror)
@@ -53,15 +56,19 @@ def judge(problem: Problem, solution: Solution) -> Outcome:
     ):
         return replace(outcome, solution=solution)
     contest, pose = Contest(replace(problem, given=solution.pose)), solution.pose.matrix
-    contest.enter(pose[None])
-    if not contest.candidates:
-        return _nothing(problem, solution)
-    best = contest.candidates[0]
     contact = contest.probe.contact(pose)
-    if best.fit and best.score < TIE and not best.pairing.surfaces:
-        best.coincide(contact)
-    _corroborate(contest, 0.0)
-    _try_other_turns(contest)
+
+    def weigh(contest: Contest) -> None:
+        contest.enter(pose[None])
+        if contest.best and not contest.best.sharp:
+            contest.best.coincide(contact)
+        _corroborate(contest, 0.0)
+        _try_other_turns(contest)
+
+    weigh(contest)
+    contest = _by_relief(contest, weigh, settle=False)
+    if (best := contest.best) is None:
+        return _nothing(problem, solution)
     return conclude(contest, best, solution, contact, _freedom(problem, best))
 
 
@@ -92,6 +99,26 @@ def _try_other_turns(contest: Contest) -> None:
         others.enter(best.pose[None])
         by_symmetry(others)
         contest.shapeless = bool(others.best and others.rivals(others.best))
+
+
+def _by_relief(contest: Contest, gather: Callable[[Contest], None], settle: bool = True) -> Contest:
+    """If both clouds are nearly planes, return a contest in which their slight relief decides, if it can."""
+    best = contest.best
+    if not (best and best.pairing.surfaces and relief_gain(*best.pairing.views(COARSE)) > _GENTLE):
+        return contest
+    if best.coincidence > 0 or (best.score > DECISIVE and not _slides(contest)):
+        return contest
+    steep = Contest(contest.problem, like=contest, steep=True)
+    if settle:
+        steep.enter_rough(steep.pairing(best.pairing.scale), best.pose[None], (4.0, 2.0, 1.5, 1.0, 0.6))
+    if not steep.decided:
+        gather(steep)
+    return steep if steep.best and steep.best.score > 0 and not _slides(steep) else contest
+
+
+def _slides(contest: Contest) -> bool:
+    free = _freedom(contest.problem, contest.best) if contest.best else None
+    return free is not None and free.free.size > 0
 
 
 def _corroborate(contest: Contest, enough: float) -> bool:

@@ -24,12 +24,13 @@ class Evidence(NamedTuple):
     rough: Array
     clashing: Array
     equations: Array
+    gain: float
 
     @property
     def firmness(self) -> Array:
         """(P,) the weight of surface that faces the least supported direction."""
         axes = 3 if self.equations[:, 2, 2].any() else 2
-        return np.linalg.eigvalsh(self.equations[:, :axes, :axes])[:, 0].clip(0)
+        return np.linalg.eigvalsh(self.equations[:, :axes, :axes])[:, 0].clip(0) * self.gain**2
 
 
 def weigh(
@@ -40,10 +41,9 @@ def weigh(
     clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
     work = 200.0 * len(poses) * len(source)
     poses = np.ascontiguousarray(poses)
-    over_rows(
-        weigh_poses, len(poses), work, poses, *clouds, size, reach * size, width * size, equations, tallies
-    )
-    return Evidence(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations)
+    lengths = size, reach * size, width * size, target.gain
+    over_rows(weigh_poses, len(poses), work, poses, *clouds, *lengths, equations, tallies)
+    return Evidence(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations, target.gain)
 
 
 def settle(
@@ -56,7 +56,9 @@ def settle(
     for width in widths:
         equations = weigh(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]
         mass = equations[:, 0, 0] + equations[:, 1, 1] + equations[:, 2, 2] * (dimension == 3)
-        damped = equations[:, :, columns] + (_DAMPING * mass + 1e-9)[:, None, None] * np.eye(len(columns))
+        damped = equations[:, :, columns] + (_DAMPING / target.gain**2 * mass + 1e-9)[:, None, None] * np.eye(
+            len(columns)
+        )
         steps = np.linalg.solve(damped, equations[:, :, 7:])[:, :, 0]
         half = np.zeros_like(poses)
         half[:, :-1] = (steps[:, : len(basis)] @ basis).reshape(len(poses), dimension, -1) / 2
