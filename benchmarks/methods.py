@@ -7,9 +7,6 @@ the lengths that suit each set. The part `baselines` runs only if `--only` names
 import argparse
 import csv
 import json
-import resource
-import subprocess
-import sys
 import time
 import warnings
 from collections import defaultdict
@@ -20,31 +17,19 @@ from typing import Any
 
 import method_peers as peers
 import numpy as np
+from peers import THREADS
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.baselines import BASELINES
 from sinkhorn_cpd.bench.bunny import bunny_cases
 from sinkhorn_cpd.bench.cases import Trial, direction, random_motion
 from sinkhorn_cpd.bench.modelnet import modelnet_cases
-from sinkhorn_cpd.bench.shapes import made_up_shape
 from sinkhorn_cpd.bench.tables import figure
 from sinkhorn_cpd.metrics import rotation_error
 from sinkhorn_cpd.recipes import METHODS
 
-SOFT = (
-    "sinkhorn-cpd",
-    "cpd",
-    "bcpd",
-    "tps-rpm",
-    "lsg-cpd",
-    "filterreg",
-    "rpot",
-    "robot",
-    "em-icp",
-    "rpm",
-    "kc",
-    "gmm",
-)
+# Held to one core, processor time is the elapsed time without what other programs took.
+CLOCK = time.process_time if THREADS == 1 else time.perf_counter
 PEERS: dict[str, dict[str, Callable[..., Any]]] = {
     **{
         name: {"small_gicp": partial(peers.small_gicp_icp, name), "Open3D": partial(peers.open3d_icp, name)}
@@ -70,9 +55,9 @@ def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True
         call(trials[0].source, trials[0].target)
     errors, times = [], []
     for trial in trials:
-        started = time.perf_counter()
+        started = CLOCK()
         found = call(trial.source, trial.target)
-        times.append(1000 * (time.perf_counter() - started))
+        times.append(1000 * (CLOCK() - started))
         errors.append(rotation_error(found, trial.truth))
     return float(np.median(errors)), f"{sum(e < 5 for e in errors)}/{len(trials)}", float(np.median(times))
 
@@ -193,47 +178,6 @@ def paired(_: Path) -> None:
     )
 
 
-def memory(_: Path) -> None:
-    """Each method gets a process of its own, whose peak includes Python and the libraries."""
-    rows = []
-    for name in SOFT:
-        done = subprocess.run(
-            [sys.executable, __file__, "--large", name], capture_output=True, text=True, check=True
-        )
-        rows.append([name, *json.loads(done.stdout)])
-    table("100,000 points", ["Method", "Error, % of the radius", "ms", "Peak MB"], rows)
-
-
-def large(name: str) -> None:
-    source, truth = made_up_shape(100_000), random_motion(np.random.default_rng(0), 0.1, 10)
-    target, call = (
-        truth(made_up_shape(100_000, seed=1)),
-        partial(sc.register, method=name, model=METHODS[name].models[0]),
-    )
-    call(source[:500], target[:500])
-    started = time.perf_counter()
-    result = call(source, target)
-    milliseconds = 1000 * (time.perf_counter() - started)
-    # Linux counts the parent's memory in `ru_maxrss`, but not in its own high-water mark.
-    status = Path("/proc/self/status")
-    peak = (
-        int(status.read_text().split("VmHWM:")[1].split()[0])
-        if status.exists()
-        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    )
-    print(
-        json.dumps(
-            [
-                100
-                * sc.metrics.rmse(source, result, truth)
-                / source.std(axis=0).dot(source.std(axis=0)) ** 0.5,
-                milliseconds,
-                peak / 1024,
-            ]
-        )
-    )
-
-
 def baselines(data: Path) -> None:
     published, cells = defaultdict(list), defaultdict(list)
     with (data / "paper-bunny" / "published.csv").open() as stream:
@@ -258,19 +202,13 @@ def baselines(data: Path) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, memory, baselines)}
+PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, baselines)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of research data sets")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of research data sets")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS)[:-1])
-    parser.add_argument("--large", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    if arguments.large:
-        large(arguments.large)
-    elif arguments.data is None:
-        parser.error("--data is needed")
-    else:
-        for part in arguments.only:
-            PARTS[part](arguments.data)
+    for part in arguments.only:
+        PARTS[part](arguments.data)

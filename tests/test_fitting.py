@@ -231,3 +231,9 @@ def test_refusals_name_the_cause(arguments, options, cause):
 def test_register_points_to_fit():
     with pytest.raises(sc.InputError, match="call fit"):
         sc.register(CUBE, CUBE, method="gnc")
+
+
+def test_a_true_pair_far_away_costs_the_others_no_digits():
+    source, truth = pairs(20_000)[0], random_motion(np.random.default_rng(0), 0.1, 10)
+    source[0] = 5e5
+    assert rmse(source[1:], sc.fit(source, truth(source)), truth) < 1e-4

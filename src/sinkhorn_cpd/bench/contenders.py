@@ -39,10 +39,14 @@ PRESETS: dict[str, Callable[..., Any]] = {
 def contenders_for(names: Iterable[str], device: Any = None) -> dict[str, Contender]:
     """Return the contender for each name; a name may be several, joined by commas.
 
-    "all" is the paper's comparison beside "auto". "every" is each method for 3-D points, on its defaults.
+    "all" is the paper's comparison beside "auto". "every" is each rigid 3-D method, on its defaults.
     """
     known: dict[str, Any] = {name: partial(registered, method=name) for name in methods()} | PRESETS
-    spatial = [name for name, method in METHODS.items() if 3 in (method.dimensions or (3,))]
+    spatial = [
+        name
+        for name, method in METHODS.items()
+        if 3 in (method.dimensions or (3,)) and "rigid" in method.models
+    ]
     groups = {"all": ["auto", *PRESETS], "every": ["auto", *spatial]}
     chosen = [
         one

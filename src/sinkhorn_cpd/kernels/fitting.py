@@ -7,6 +7,7 @@ from .jit import helper, kernel
 
 # The previous rotation enters the covariance this faintly, so that it decides what the data leave open.
 _TIE_BREAK = 1e-14
+_ORIGINS = 8
 _BLOCK = 248  # points; with a power of two, the rows of a block would evict each other from the cache
 _FACTORS = 0, 1, 2, 1, 3, 4, 2, 4, 5, 6, 7, 8
 _TERMS = 0, 1, 2, 6, 1, 3, 4, 7, 2, 4, 5, 8, 6, 7, 8, 9
@@ -99,9 +100,16 @@ def _cross_covariance(points: Array, goals: Array, weights: Array, centres: Arra
     It works in blocks of three axes, whose sums stay in registers. A block past the last axis repeats it.
     """
     last, spread = points.shape[1] - 1, 0.0
-    first = 0
-    while first < len(points) - 1 and weights[first] == 0:
-        first += 1
+    first, least, seen = 0, np.inf, 0
+    for i in range(len(points)):  # the most central of the first few, in case one is a far stray
+        if weights[i] > 0:
+            size = 0.0
+            for k in range(last + 1):
+                size += abs(points[i, k]) + abs(goals[i, k])
+            if size < least:
+                first, least = i, size
+            if (seen := seen + 1) == _ORIGINS:
+                break
     for j0 in range(0, last + 1, 3):
         for k0 in range(0, last + 1, 3):
             rows = np.uint64(j0), np.uint64(min(j0 + 1, last)), np.uint64(min(j0 + 2, last))

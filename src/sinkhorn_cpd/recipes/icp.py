@@ -76,7 +76,10 @@ class ICP(_Nearest):
 
 @dataclass(frozen=True, kw_only=True)
 class PlaneICP(ICP):
-    """ICP on the distance from the target's tangent planes (Chen and Medioni 1992). Options as for `ICP`."""
+    """ICP on the distance from the target's tangent planes (Chen and Medioni 1992).
+
+    Its options are as for `ICP`.
+    """
 
     name = "icp-plane"
     models = ("rigid",)
@@ -86,7 +89,10 @@ class PlaneICP(ICP):
 
 @dataclass(frozen=True, kw_only=True)
 class GICP(PlaneICP):
-    """Generalised ICP, plane to plane (Segal, Haehnel and Thrun 2009). Options as for `ICP`."""
+    """Generalised ICP, plane to plane (Segal, Haehnel and Thrun 2009).
+
+    Its options are as for `ICP`.
+    """
 
     name = "gicp"
     cost = "planes"
@@ -94,7 +100,10 @@ class GICP(PlaneICP):
 
 @dataclass(frozen=True, kw_only=True)
 class LMICP(_Nearest):
-    """Levenberg–Marquardt on the Huber distance from the target (Fitzgibbon 2003). Options as for `ICP`."""
+    """Levenberg–Marquardt on the Huber distance from the target (Fitzgibbon 2003).
+
+    Its options are as for `ICP`.
+    """
 
     name = "lm-icp"
 

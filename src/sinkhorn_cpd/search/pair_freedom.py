@@ -14,6 +14,7 @@ from .freedom import direction, in_words
 _LOOSE = 0.1  # in radians or radii: a motion with a larger standard deviation is free
 _DOUBT = 2  # equations: so few residuals can be small by luck
 _UNSEEN = 1e-10
+_SAMPLE = 4096
 
 
 def pair_covariance(pairs: Pairs, pose: Linear, rmse: float) -> Array:
@@ -30,7 +31,9 @@ def pair_covariance(pairs: Pairs, pose: Linear, rmse: float) -> Array:
 
 def free_motions(pairs: Pairs, pose: Linear, rmse: float) -> tuple[str, ...]:
     """Name the motions that the pairs do not resist, or resist only through their own noise."""
-    some = pairs.only(np.flatnonzero(pairs.weights)).sample(4096) if len(pairs) > 4096 else pairs
+    some = pairs
+    if len(pairs) > _SAMPLE:
+        some = (pairs if pairs.weights.all() else pairs.only(np.flatnonzero(pairs.weights))).sample(_SAMPLE)
     mass, dimension = some.weights.sum(), pairs.dimension
     information, basis = _information(some, pose, pose.apply(some.weights @ some.source / mass))
     if not len(basis):
