@@ -1,7 +1,7 @@
 """A cloud at every resolution, each built when first asked for."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _DENSE, _DENSE_FACTOR = (
 _LARGE, _BASE_CELLS = 200_000, 60_000  # a large cloud's coarse levels are built from one finer level
 
 
+@lru_cache(32)
 def sample_rows(count: int, wanted: int) -> Array | slice:
     """Choose about `wanted` of `count` rows, each independently, and the same ones every time."""
     if count <= wanted:
@@ -34,6 +35,7 @@ class Pyramid:
     def __init__(self, points: Array, weights: Array | None = None) -> None:
         self.points, self.weights = points, weights
         self._levels: dict[float, Cells] = {}
+        self._grids: dict[float, Array] = {}
         self._counts: dict[int, float] = {}
         self.derived: dict[Any, Any] = {}  # what higher layers compute from the levels and want kept
 
@@ -101,12 +103,18 @@ class Pyramid:
     def _count(self, step: int) -> float:
         """Estimate the cells of a level from the sample, by Chao's estimator for a finite population."""
         if step not in self._counts:
-            seen = voxelize(self.sample, None, RATIO**-step, len(self.sample))[:, -1]
+            seen = self._grid(RATIO**-step)[:, -1]
             unseen, share = 0.0, len(self.sample) / len(self)
             if share < 1 and (once := np.count_nonzero(seen == 1)):
                 unseen = once**2 / (2 * np.count_nonzero(seen == 2) + once * share / (1 - share))
             self._counts[step] = len(seen) + float(unseen)
         return self._counts[step]
+
+    def _grid(self, size: float) -> Array:
+        """Return the sample's cells. A small cloud is its own sample, so they serve as its level too."""
+        if size not in self._grids:
+            self._grids[size] = voxelize(self.sample, None, size, len(self.sample))
+        return self._grids[size] if len(self.sample) == len(self) else self._grids.pop(size)
 
     def _build(self, size: float) -> Cells:
         if size == 0:
@@ -117,5 +125,6 @@ class Pyramid:
         if len(self) > _LARGE and size >= 2 * (base_size := self.size_for(_BASE_CELLS)):
             base = self.cells(base_size)
             points, weights = base.points, base.weights
-        cells = voxelize(points, weights, size, expected)
+        own_sample = len(self.sample) == len(self) and weights is None
+        cells = self._grid(size) if own_sample else voxelize(points, weights, size, expected)
         return Cells(cells[:, :-2], cells[:, -2], size)

@@ -63,9 +63,11 @@ class SurfaceSinkhorn:
             1.48 * np.sqrt(usual[len(usual) // 2]) if len(usual) else state.sigma, 1e-3 * state.sigma
         )
         weights /= (1 + heights / (_OUTLIER * height) ** 2) ** 2
-        loose = np.maximum(surface.loose, self.sparse * min((height / (_NOISY * state.sigma)) ** 4, 1.0))
-        precision = surface.across * (1 - loose)[:, None, None]
-        np.einsum("ijj->ij", precision)[:] += loose[:, None]
+        precision = previous.precision if previous else None
+        if precision is None or self.sparse:
+            loose = np.maximum(surface.loose, self.sparse * min((height / (_NOISY * state.sigma)) ** 4, 1.0))
+            precision = surface.across * (1 - loose)[:, None, None]
+            np.einsum("ijj->ij", precision)[:] += loose[:, None]
         return Matches(weights, goals, plain.scatter, precision, Memory(surface, plain, float(height)))
 
 

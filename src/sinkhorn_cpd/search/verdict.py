@@ -61,7 +61,7 @@ def conclude(
     rivals = contest.rivals(best)
     if cause := _failure(contest, best, freedom, exact, len(close)):
         return outcome("failed", (cause, *unit_hint(problem)))
-    reasons, weak = [], _weak_directions(contest, freedom, covariance, exact)
+    reasons, weak = [], _weak_directions(contest, best, freedom, covariance, exact)
     if weak:
         reasons.append(f"the shapes leave the pose open: {'; '.join(weak)}")
     if free:
@@ -132,16 +132,21 @@ def _failure(
 
 
 def _weak_directions(
-    contest: Contest, freedom: Freedom | None, covariance: Callable[[], Array] | None, exact: bool
+    contest: Contest,
+    best: Candidate,
+    freedom: Freedom | None,
+    covariance: Callable[[], Array] | None,
+    exact: bool,
 ) -> tuple[str, ...]:
     dimension = contest.dimension
     if freedom is not None and freedom.free.size:
         return in_words(freedom.free, freedom.metric, dimension)
     if dimension != 3 or covariance is None:
         return ()
-    spreads, axes = np.linalg.eigh(np.cov(contest.probe.sample.points.T))
-    if spreads[1] < 1e-8 * spreads[2]:
-        return ("a turn about the line on which the points lie",)
+    if not best.pairing.surfaces:
+        spreads = np.linalg.eigvalsh(np.cov(contest.probe.sample.points.T))
+        if spreads[1] < 1e-8 * spreads[2]:
+            return ("a turn about the line on which the points lie",)
     if exact or freedom is None or not freedom.turns_loosely:
         return ()
     variances, axes = np.linalg.eigh(covariance()[3:, 3:])
