@@ -11,7 +11,6 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from peers import THREADS
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
@@ -20,7 +19,6 @@ from sinkhorn_cpd.bench.tables import figure
 from sinkhorn_cpd.metrics import rmse
 from sinkhorn_cpd.recipes import FITS, METHODS
 
-CLOCK = time.process_time if THREADS == 1 else time.perf_counter  # as in methods.py
 NOISE = 1e-3
 INPUTS = ("even", "uneven", "stray", "duplicates", "few to many", "many to few", "slab", "rod")
 PAIRED = ("even", "uneven", "stray", "duplicates", "slab", "rod")
@@ -66,9 +64,9 @@ def entry(call: Callable[..., sc.Result], kind: str, count: int, dimension: int,
     source = cloud(kind, count, 0, dimension)
     noise = np.random.default_rng(1).normal(0, NOISE / 10, source.shape) if paired else 0
     target = truth(source if paired else cloud(kind, count, 1, dimension)) + noise
-    started = CLOCK()
+    started = time.perf_counter()
     result = call(source, target)
-    milliseconds = 1000 * (CLOCK() - started)
+    milliseconds = 1000 * (time.perf_counter() - started)
     shape = cloud(kind if kind in ("slab", "rod") else "even", 1000, 0, dimension)
     error = 100 * rmse(shape, result, truth) / np.sqrt(shape.var(axis=0).sum())
     mark = "" if result.verdict == "good" else f" {result.verdict[0]}"

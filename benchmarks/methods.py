@@ -17,7 +17,6 @@ from typing import Any
 
 import method_peers as peers
 import numpy as np
-from peers import THREADS
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.baselines import BASELINES
@@ -28,8 +27,6 @@ from sinkhorn_cpd.bench.tables import figure
 from sinkhorn_cpd.metrics import rotation_error
 from sinkhorn_cpd.recipes import METHODS
 
-# Held to one core, processor time is the elapsed time without what other programs took.
-CLOCK = time.process_time if THREADS == 1 else time.perf_counter
 PEERS: dict[str, dict[str, Callable[..., Any]]] = {
     **{
         name: {"small_gicp": partial(peers.small_gicp_icp, name), "Open3D": partial(peers.open3d_icp, name)}
@@ -55,9 +52,9 @@ def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True
         call(trials[0].source, trials[0].target)
     errors, times = [], []
     for trial in trials:
-        started = CLOCK()
+        started = time.perf_counter()
         found = call(trial.source, trial.target)
-        times.append(1000 * (CLOCK() - started))
+        times.append(1000 * (time.perf_counter() - started))
         errors.append(rotation_error(found, trial.truth))
     return float(np.median(errors)), f"{sum(e < 5 for e in errors)}/{len(trials)}", float(np.median(times))
 
