@@ -24,7 +24,9 @@ from sinkhorn_cpd.bench.bunny import bunny_cases
 from sinkhorn_cpd.bench.cases import Trial, direction, random_motion
 from sinkhorn_cpd.bench.modelnet import modelnet_cases
 from sinkhorn_cpd.bench.tables import figure
+from sinkhorn_cpd.inputs import scan_pair
 from sinkhorn_cpd.metrics import rotation_error
+from sinkhorn_cpd.problem import state_problem
 from sinkhorn_cpd.recipes import METHODS
 
 PEERS: dict[str, dict[str, Callable[..., Any]]] = {
@@ -91,18 +93,26 @@ def paper_trials(data: Path, count: int) -> list[Trial]:
     return [case.load() for case in cases if case.labels["level"] == 0.02]
 
 
+def unjudged(source: np.ndarray, target: np.ndarray, method: str, init: np.ndarray | None) -> sc.Linear:
+    """Do what `register` does, but for the verdict, which no peer gives."""
+    problem = state_problem(*scan_pair(source, target), init=init)
+    return problem.in_input_frames(METHODS[method]().run(problem).pose)
+
+
 def clouds(title: str, trials: list[Trial], voxel: float, guess: np.ndarray | None = None) -> None:
     rows: list[list[Any]] = []
     for name, method in METHODS.items():
         if "rigid" not in method.models or method.dimensions == (2,):
             continue
-        ours = partial(sc.register, method=name, init=None if name in ("fgr", "ransac", "teaser") else guess)
+        options = {"method": name, "init": None if name in ("fgr", "ransac", "teaser") else guess}
+        ours = partial(sc.register, **options)
         others = {peer: partial(call, voxel=voxel, guess=guess) for peer, call in PEERS.get(name, {}).items()}
-        if name == "filterreg" and guess is not None:
-            rows += beside(name, ours, others, trials[:2], warm=False)  # it takes seconds
-        else:
-            rows += list(beside(name, ours, others, trials)) or [[name, *measure(ours, trials), *[""] * 5]]
-    table(title, BESIDE, rows)
+        slow = name == "filterreg" and guess is not None  # probreg then takes seconds
+        some = trials[:2] if slow else trials
+        bare = measure(partial(unjudged, **options), some)[2]
+        found = list(beside(name, ours, others, some, not slow)) or [[name, *measure(ours, some), *[""] * 5]]
+        rows += [[*row[:4], bare, *row[4:]] for row in found]
+    table(title, [*BESIDE[:4], "ms, no verdict", *BESIDE[4:]], rows)
 
 
 def bunny(data: Path) -> None:
@@ -179,11 +189,12 @@ def baselines(data: Path) -> None:
     published, cells = defaultdict(list), defaultdict(list)
     with (data / "paper-bunny" / "published.csv").open() as stream:
         for row in csv.DictReader(stream):
-            published[row["method"].lower().rstrip("+"), row["axis"], float(row["level"])].append(
-                float(row["rre"])
-            )
+            name = row["method"].replace("SinkhornCPD_tau1.0", "sinkhorn-cpd").lower().rstrip("+")
+            published[name, row["axis"], float(row["level"])].append(float(row["rre"]))
     for case in bunny_cases(data / "paper-bunny"):
         cells[case.labels["axis"], case.labels["level"]].append(case.load())
+
+    columns = [{"method": sc.SinkhornCPD()}, *BASELINES]
 
     def cell(options: dict[str, Any], key: tuple[str, float]) -> str:
         ours = measure(partial(sc.register, **options), cells[key], False)[0]
@@ -191,10 +202,10 @@ def baselines(data: Path) -> None:
         text = " / ".join(f"{error:.{1 if error >= 10 else 2}f}" for error in (ours, theirs))
         return f"**{text}**" if ours > 1.1 * theirs else text
 
-    rows = ([f"{key[0]} {key[1]:g}", *(cell(options, key) for options in BASELINES)] for key in cells)
+    rows = ([f"{key[0]} {key[1]:g}", *(cell(options, key) for options in columns)] for key in cells)
     table(
         "Median rotation error in degrees: ours / published",
-        ["", *(o["method"].name for o in BASELINES)],
+        ["", *(o["method"].name for o in columns)],
         rows,
     )
 

@@ -167,3 +167,17 @@ def test_a_length_that_is_not_positive_is_refused(recipe):
     option = next(name for name in ("sigma", "voxel", "trim") if hasattr(recipe, name))
     with pytest.raises(sc.InputError, match=option):
         recipe(**{option: -1.0})
+
+
+@pytest.mark.parametrize(
+    "name", ["sinkhorn-cpd", "cpd", "lsg-cpd", "rpot", "robot", "em-icp", "rpm", "kc", "gmm"]
+)
+def test_a_good_guess_is_not_given_up_for_a_larger_overlap(name):
+    def rocks(seed, numbers):
+        return np.vstack(
+            [0.25 * made_up_shape(600, k, seed) + [0.6 * k, 0.4 * (k % 2), 0.3 * (k % 3)] for k in numbers]
+        )
+
+    source, target = rocks(0, range(4)), rocks(1, range(1, 6))
+    guess = random_motion(np.random.default_rng(0), 0.01, 3)
+    assert rmse(source, sc.register(source, target, method=name, init=guess), np.eye(4)) < 0.01

@@ -8,7 +8,7 @@ from ..schedules import Annealed
 from ..seam import Matcher
 from ..solvers.loop import Solution
 from .base import Problem
-from .options import Checked, finest, length, spacing
+from .options import Checked, finest, first_sigma, length, spacing
 
 FIRST_SIGMA = 0.3  # in radii: wide enough to draw in a turn of 60°, and still to show the shape
 
@@ -32,6 +32,6 @@ class Annealing(Checked):
     def anneal(self, problem: Problem, matcher: Matcher, rate: float) -> Solution:
         """Run the loop, with σ falling by the factor `rate`."""
         final = length(problem, self.final_sigma, self.last * spacing(problem))
-        first = max(length(problem, self.sigma, FIRST_SIGMA * problem.target.radius), final)
+        first = max(first_sigma(problem, self.sigma, FIRST_SIGMA * problem.target.radius), final)
         schedule = Annealed(final, rate, self.iterations, self.patience, finest=finest(problem))
         return problem.solve(matcher, schedule, problem.start, first)

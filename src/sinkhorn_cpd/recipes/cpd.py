@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..matching.mixture import Mixture, box_volume
 from ..solvers.loop import Solution
 from .base import WARPS, Problem
-from .options import Checked, estimated, length
+from .options import Checked, estimated, first_sigma
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class CPD(Checked):
         outliers: The prior share w of target points that are outliers.
         by_volume: Spread them over the target's box. Otherwise their density is 1 / N, as published, which
             rejects ever fewer as the cloud grows.
-        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+        sigma: The first σ, in the target's unit. Without an `init`, it spans both clouds by default.
     """
 
     name = "cpd"
@@ -29,6 +29,6 @@ class CPD(Checked):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        sigma = length(problem, self.sigma, problem.wide_sigma)
+        sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
         mixture = Mixture(self.outliers, box_volume(problem.target.pyramid) if self.by_volume else None)
         return problem.solve(mixture, estimated(problem, self.iterations), problem.start, sigma)

@@ -8,7 +8,7 @@ from ..schedules import Estimated
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem
-from .options import Checked, finest, length
+from .options import Checked, finest, first_sigma
 
 _SETTLED = 1e-3  # in σ: FilterReg's last slide is slow, so short steps still add up
 
@@ -20,7 +20,7 @@ class FilterReg(Checked):
     Attributes:
         outliers: The prior share w of source points that are outliers, spread over its box.
         planes: Measure residuals across the target's surface, which suits dense, clean scans.
-        sigma: The first σ, in the target's unit. By default it spans both clouds.
+        sigma: The first σ, in the target's unit. Without an `init`, it spans both clouds by default.
     """
 
     name = "filterreg"
@@ -39,7 +39,7 @@ class FilterReg(Checked):
             tolerance=_SETTLED,
         )
         return problem.solve(
-            matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)
+            matcher, schedule, problem.start, first_sigma(problem, self.sigma, problem.wide_sigma)
         )
 
 
@@ -63,7 +63,7 @@ class LSGCPD(Checked):
         matcher = Flattened(self.outliers, box_volume(problem.source.pyramid), flattening=self.flattening)
         schedule = Estimated(self.iterations, finest=finest(problem, planes=True), relaxation=1.5)
         return problem.solve(
-            matcher, schedule, problem.start, length(problem, self.sigma, problem.wide_sigma)
+            matcher, schedule, problem.start, first_sigma(problem, self.sigma, problem.wide_sigma)
         )
 
 

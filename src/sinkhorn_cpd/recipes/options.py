@@ -6,8 +6,12 @@ from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ..errors import InputError
-from ..geometry.pyramid import RATIO
+from ..geometry.pyramid import RATIO, sample_rows
+from ..kernels.neighbours import nearest
+from ..kernels.tiles import pack
 from ..schedules import Estimated
 from .base import WARPS, Method, Problem
 
@@ -15,6 +19,7 @@ from .base import WARPS, Method, Problem
 # Distances from planes need fewer than distances from points.
 _CELLS, _PLANE_CELLS = 100, 45
 _UNTHINNED = 10_000
+_NEAR, _PROBES = 0.1, 256  # the least first σ after a guess, in radii, and the points that test the guess
 _COUNTED, _OVERRUN = (
     200_000,
     2.0,
@@ -73,6 +78,21 @@ def _require(name: str, value: Any, holds: bool, what: str) -> None:
 def length(problem: Problem, given: float | None, default: float) -> float:
     """Return an option in the target's unit as a working length, or else the `default`, which is one."""
     return default if given is None else given / problem.target.unit
+
+
+def first_sigma(problem: Problem, given: float | None, unguided: float) -> float:
+    """Return the option `sigma`, or else `unguided`, or less after a guess.
+
+    A wide σ lays the clouds' centres together, which would draw partial scans away from a good guess.
+    """
+    if given is not None or not problem.guessed or problem.kind in WARPS:
+        return length(problem, given, unguided)
+    source = problem.source.pyramid.sample
+    moved = problem.start.apply(source[sample_rows(len(source), _PROBES)])
+    gaps = np.sqrt(
+        nearest(pack(moved), problem.target.pyramid.at(_NEAR * problem.target.radius).tiles, unguided)[1]
+    )
+    return min(max(float(np.quantile(gaps, 0.25)), _NEAR * problem.target.radius), unguided)
 
 
 def spacing(problem: Problem) -> float:

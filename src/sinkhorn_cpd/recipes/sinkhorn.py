@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..matching.sinkhorn import Sinkhorn
 from ..solvers.loop import Solution
 from .base import WARPS, Problem
-from .options import Checked, estimated, length
+from .options import Checked, estimated, first_sigma
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class SinkhornCPD(Checked):
 
     Attributes:
         tau_x, tau_y: How firmly each target and each source point is held to its own mass.
-        sigma: The first σ, in the target's unit. By default it spans both clouds, as in the paper.
+        sigma: The first σ, in the target's unit. Without an `init`, it spans both clouds by default.
     """
 
     name = "sinkhorn-cpd"
@@ -27,7 +27,7 @@ class SinkhornCPD(Checked):
     iterations: int = 100
 
     def run(self, problem: Problem) -> Solution:
-        sigma = length(problem, self.sigma, problem.wide_sigma)
+        sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
         return problem.solve(
             Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations), problem.start, sigma
         )
