@@ -112,7 +112,7 @@ class Elastic:
         scale = math.sqrt(pose.rest[0] @ pose.rest[0])
         rank = max(self.basis.rank_for(_RESOLVED * state.sigma / scale, self.most), len(pose.coefficients))
         features, start = self.basis.features(points, rank), _padded(pose.coefficients, rank)
-        gram, weights = gram_for(pose.system and pose.system.gram, points, features, matches)
+        gram, weights = gram_for(pose.system.gram if pose.system else None, points, features, matches)
         pulls, held = matches.goals - state.moved, None
         if matches.precision is not None:
             pulls = np.einsum("nij,nj->ni", matches.precision, pulls)

@@ -1,12 +1,12 @@
 """How a transform stretches and folds the source."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
-from ...transforms import Linear, Warp
+from ...transforms import Transform, Warp
 
 _FOLDED = 0.01  # the share of the source beyond which folds are a failure
 # Most shapes can be pressed onto each other. In nine parts of ten, a true warp stretches no direction this
@@ -51,9 +51,14 @@ class Distortion(NamedTuple):
         return [reason] * (strain > (_AFFINE_STRETCH if linear else _STRETCH))
 
 
-def distortion(transform: Warp | Linear, points: Array, moved: Array | None = None) -> Distortion:
+def derivative(transform: Any, points: Array, moved: Array | None = None) -> Array:
+    """Return (N, D, D) for a warp, and (1, D, D) for a matrix."""
+    return transform.jacobian(points, moved) if isinstance(transform, Warp) else transform.linear[None]
+
+
+def distortion(transform: Transform, points: Array, moved: Array | None = None) -> Distortion:
     """Measure a transform at (N, D) points, whose images may be given."""
-    slopes = transform.jacobian(points, moved) if isinstance(transform, Warp) else transform.linear[None]
+    slopes = derivative(transform, points, moved)
     stretches = np.sqrt(np.linalg.eigvalsh(slopes.transpose(0, 2, 1) @ slopes)[:, ::-1].clip(1e-24))
     mirrored = float(np.mean(np.linalg.det(slopes) < 0))
     return Distortion(stretches, min(mirrored, 1 - mirrored))

@@ -4,78 +4,62 @@ Tracked markers, cells and deformed copies keep their samples, whose pattern pin
 far more finely than their spacing. Two scans do not, and matching their patterns would only fit noise.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from ...cloud import Array
-from ...geometry.cells import Cells
-from ...geometry.pyramid import Pyramid, sample_rows
-from ...kernels.backend import CPU
 from ...kernels.neighbours import nearest
-from ...kernels.tiles import Tiles, pack
+from ...kernels.tiles import pack
 from ...matching.filtered import Filtered
 from ...matching.slack import Across
 from ...recipes.base import Problem
 from ...schedules import Annealed, Estimated
-from ...transforms import Transform
-from .trial import CELL, Trial
+from .patterns import ALIKE, follow_pattern, likeness
+from .trial import CELL, Trial, probes
 
 _STAGE = 0.65  # σ falls by this factor between two looks for twins
-_PROBES = 2500  # source points that look for their twins
 # In spacings. Unrelated samples of one surface have a tenth of their points within the first distance.
 _NEAR, TWIN = 0.25, 0.15
 _PROMISING, _MOSTLY, LOCKED = 0.3, 0.6, 0.9  # the shares within them
-ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
-_MOST_COMPARED = 200_000
 _SURFACE_CELLS = 3000
+_FINEST = 0.008  # in radii: below this σ, soft matches hardly move a warp along a curve
+_HOLLOW = 0.5  # a cloud with this many dimensions fewer than its space is a surface or a curve
 _FEW = 300  # so few points show no surface
-
-
-class Fixed(NamedTuple):
-    """A pyramid of one level."""
-
-    cells: Cells
-
-    def at(self, size: float) -> Cells:
-        return self.cells
 
 
 def lock(trial: Trial) -> bool:
     """Anneal to the points' spacing, but stop and return True once nearly all have found their twins."""
-    last = 0.5 * trial.spacing
+    last = max(0.5 * trial.spacing, _FINEST * trial.problem.target.radius)
     while True:
         trial.cool(max(_STAGE * trial.sigma, last))
-        if _snap(trial, LOCKED):
+        if not _dense(trial) and _snap(trial, LOCKED):
             return True
         if trial.sigma <= last:
-            return False
+            return _dense(trial) and follow_pattern(trial) and _snap(trial, LOCKED)
 
 
 def finish(trial: Trial) -> bool:
     """End a trial that has not locked, and return whether the clouds are noisy copies all the same."""
-    if _snap(trial, _MOSTLY):
+    source = trial.problem.source.pyramid
+    if not _dense(trial) and _snap(trial, _MOSTLY):
         return True
-    alike = likeness(trial.problem, trial.pose.transform, trial.scale) > ALIKE
-    if alike or len(trial.problem.source.pyramid) < _FEW:
+    if trial.patterned:
+        return trial.alike
+    alike = not _dense(trial) and likeness(trial.problem, trial.pose, trial.scale) > ALIKE
+    if alike or len(source) < _FEW:
         schedule = Estimated(12, CELL, trial.finest, relaxation=1, cooling=1, tolerance=0.02)
         trial.take(trial.run(trial.slack(debiased=False), schedule, trial.sigma)._replace(converged=True))
-    else:
+        return alike
+    if source.spread < source.dimension - _HOLLOW:
         _follow_surface(trial)
-    return alike
+    if _dense(trial) and follow_pattern(trial):
+        _snap(trial, _MOSTLY)
+    return trial.alike
 
 
-def probes(cloud: Pyramid) -> Cells:
-    """Return a sample of the points themselves."""
-    if probes not in cloud.derived:
-        rows = sample_rows(len(cloud), _PROBES)
-        weights = None if cloud.weights is None else cloud.weights[rows]
-        whole = isinstance(rows, slice)
-        cloud.derived[probes] = (
-            cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
-        )
-    return cloud.derived[probes]
+def _dense(trial: Trial) -> bool:
+    """Whether annealing ends well above the spacing of the points."""
+    finest = max(trial.finest, 2 * _FINEST * trial.problem.target.radius)
+    return finest > 2 * _spacing(trial.problem, trial.scale)
 
 
 def _spacing(problem: Problem, scale: float) -> float:
@@ -100,32 +84,11 @@ def _snap(trial: Trial, share: float) -> bool:
         return False
     schedule = Estimated(12, relaxation=1, cooling=1.2, tolerance=0.05)
     sigma = _NEAR * _spacing(problem, scale)
-    found = trial.run(Filtered(), schedule, sigma, source=Fixed(sample), target=Fixed(target))
+    found = trial.run(Filtered(), schedule, sigma, source=sample, target=target)
     if twins(problem, found.pose.apply(sample.points), scale, TWIN) < share:
         return False
     trial.take(found._replace(converged=True))
     return True
-
-
-def likeness(problem: Problem, transform: Transform, scale: float) -> float:
-    """Return the correlation of the fine variations in the two clouds' densities."""
-    source, target = problem.source.pyramid, problem.target.pyramid
-    if max(len(source), len(target)) > _MOST_COMPARED:
-        return 0.0
-    width = max(scale * source.dense_spacing, target.dense_spacing)
-    clouds = pack(transform.apply(source.cells(0.0).points)), target.cells(0.0).tiles
-    where = probes(target).tiles
-
-    def density(cloud: Tiles, sigma: float) -> Array:
-        return CPU.sums(where, cloud, np.ones(len(cloud.points)), sigma, 3 * sigma)
-
-    fine, wide = ([density(cloud, factor * width) for cloud in clouds] for factor in (0.7, 1.4))
-    shared = (fine[0] > 0.3) & (fine[1] > 0.3)
-    if np.count_nonzero(shared) < 8:
-        return 0.0
-    first, second = (np.log(a[shared] / b[shared]) for a, b in zip(fine, wide, strict=True))
-    first, second = first - first.mean(), second - second.mean()
-    return float(first @ second / math.sqrt((first @ first) * (second @ second) + 1e-30))
 
 
 def _follow_surface(trial: Trial) -> None:

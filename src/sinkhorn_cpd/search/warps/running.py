@@ -13,6 +13,7 @@ from ...models.evidence import Evidence
 from ...recipes.base import Problem
 from ..outcome import Outcome
 from .agreement import agreement
+from .density import evened
 from .finish import finish, lock
 from .starts import Start, starts
 from .trial import Trial
@@ -81,6 +82,13 @@ class Entry:
 
 def search_warp(problem: Problem) -> Outcome:
     """Find an affine map or a warp from any start, or from the caller's guess or landmarks."""
+    outcome = _search(problem)
+    if outcome.verdict != "good" and (even := evened(problem)):
+        return min(outcome, _search(even), key=lambda one: ("good", "ambiguous", "failed").index(one.verdict))
+    return outcome
+
+
+def _search(problem: Problem) -> Outcome:
     source, target, model = problem.source, problem.target, problem.model
     fewest = min(len(source.pyramid), len(target.pyramid))
     small = fewest < _SMALL
@@ -93,19 +101,18 @@ def search_warp(problem: Problem) -> Outcome:
         entries = _ranked(entries + [Entry(problem, model, start) for start in round_])
         best = entries[0]
         close = best.fit.offset < _CLOSE and max(best.fit.source, best.fit.target) > 0.95
-        if (close or small) and best.locks():
+        settled = close and (done > 0 or best.bonus > _UPRIGHT / 2)
+        if (settled or small) and best.locks():
             return _concluded(best.trial)
-        whole = close and min(best.fit.source, best.fit.target) > _WHOLE
-        if (
-            whole
-            and not small
-            and (best.energy < _EASY if done else best.energy < _MILD and best.bonus > _UPRIGHT / 2)
-        ):
+        if best.trial.alike:
+            return _concluded(best.trial)
+        whole = settled and min(best.fit.source, best.fit.target) > _WHOLE
+        if whole and not small and best.energy < (_EASY if done else _MILD):
             break
     finalists = _finalists(entries, small)
     for done, entry in enumerate(finalists):
         problem.report("aligning", done / (len(finalists) + 1))
-        if entry.locks():
+        if entry.locks() or entry.trial.alike:
             return _concluded(entry.trial)
         if not small and len(finalists) > 1:  # any warp can be bent through a few points
             entry.compare(_BLURS[1], across=True)

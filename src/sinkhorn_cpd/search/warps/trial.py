@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...geometry.cells import Cells
-from ...geometry.pyramid import Pyramid
+from ...geometry.pyramid import Pyramid, sample_rows
 from ...matching.mixture import box_volume
 from ...matching.slack import Slack
 from ...recipes.base import Problem
@@ -18,6 +18,7 @@ from ...transforms import Linear
 
 CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
 _RATE = 0.88
+_PROBES = 2500  # source points that look for their twins
 
 
 class Regime(NamedTuple):
@@ -40,12 +41,25 @@ class Scaled(NamedTuple):
         return self.pyramid.at(size / self.scale)
 
 
+def probes(cloud: Pyramid, count: int = _PROBES) -> Cells:
+    """Return a sample of the points themselves."""
+    if (probes, count) not in cloud.derived:
+        rows = sample_rows(len(cloud), count)
+        weights = None if cloud.weights is None else cloud.weights[rows]
+        whole = isinstance(rows, slice)
+        cloud.derived[probes, count] = (
+            cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
+        )
+    return cloud.derived[probes, count]
+
+
 @dataclass(eq=False)
 class Trial:
     """A run that can be continued.
 
     Attributes:
         model: A deformable `Model`.
+        patterned, alike: Whether it has followed the source's pattern of samples at all, and to the end.
         solution: Where it stands.
     """
 
@@ -54,6 +68,8 @@ class Trial:
     start: Linear
     regime: Regime
     sigma: float
+    patterned: bool = False
+    alike: bool = False
     solution: Solution = field(init=False)
     matcher: Slack = field(init=False)
 
@@ -93,13 +109,11 @@ class Trial:
             self.take(self.run(self.matcher, schedule, self.sigma))
             self.sigma = sigma
 
-    def run(self, matcher: Matcher, schedule: Schedule, sigma: float, **clouds: Any) -> Solution:
-        """Return where a run from the present pose leads, on other `source` and `target` levels if given."""
-        source = clouds.get("source", Scaled(self.problem.source.pyramid, self.scale))
-        target = clouds.get("target", self.problem.target.pyramid)
-        return alternate(
-            source, target, matcher, self.model, schedule, self.pose, sigma, self.problem.backend
-        )
+    def run(self, matcher: Matcher, schedule: Schedule, sigma: float, **other: Any) -> Solution:
+        """Return where a run from the present pose leads, with another `source`, `target` or `model`."""
+        source = other.get("source", Scaled(self.problem.source.pyramid, self.scale))
+        target, model = other.get("target", self.problem.target.pyramid), other.get("model", self.model)
+        return alternate(source, target, matcher, model, schedule, self.pose, sigma, self.problem.backend)
 
     def take(self, solution: Solution) -> None:
         self.solution = solution._replace(sigmas=self.solution.sigmas + solution.sigmas[1:])

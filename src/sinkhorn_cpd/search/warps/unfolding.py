@@ -12,8 +12,8 @@ from ...cloud import Array
 from ...geometry.pyramid import sample_rows
 from ...kernels.fitting import mean_square_gap
 from ...models.elastic import Braces, Elastic
-from .finish import probes
-from .trial import Trial
+from .distortion import derivative
+from .trial import Trial, probes
 
 _THIN, _WANTED = 0.25, 0.4  # a stretch below the first share of the usual one is pulled to the second
 _STEP = 0.01  # half the length of a brace, in radii
@@ -29,14 +29,15 @@ def unfold(trial: Trial) -> None:
         return
     source, scale, size = trial.problem.source, trial.scale, len(pose.rest)
     hand, points = np.sign(np.linalg.det(pose.rest)), probes(source.pyramid).points
-    around = np.random.default_rng(0).uniform(*pose.transform.box, (min(_AROUND, 3 * len(points)), size))
-    if (hand * np.linalg.det(pose.transform.jacobian(np.vstack([points, around])))).min() > 0:
+    low, high = pose.transform.box
+    around = np.random.default_rng(0).uniform(low, high, (min(_AROUND, 3 * len(points)), size))
+    if (hand * np.linalg.det(derivative(pose.transform, np.vstack([points, around])))).min() > 0:
         return
     points = source.pyramid.points[sample_rows(len(source.pyramid), _CHECKED)]
     watched, step = np.vstack([points, around]), _STEP * source.radius
     pose, length = replace(pose, coefficients=pose.settled), 2 * step * scale
     before, parts = pose.apply(state.source.points), []
-    slopes = pose.transform.jacobian(watched) / scale
+    slopes = derivative(pose.transform, watched) / scale
     for strength in _STRENGTHS:
         parts.append(_braces(watched, slopes, hand))
         centres, along, toward = (np.vstack(part) for part in zip(*parts, strict=True))
@@ -47,7 +48,7 @@ def unfold(trial: Trial) -> None:
         gap = mean_square_gap(pose.apply(state.source.points), before, matches.weights) ** 0.5
         if gap > _TOLERATED * trial.spacing:
             return
-        slopes = pose.transform.jacobian(watched) / scale
+        slopes = derivative(pose.transform, watched) / scale
         volumes = hand * np.linalg.det(slopes)
         if volumes[: len(points)].min() > 0:
             trial.solution = trial.solution._replace(pose=pose)

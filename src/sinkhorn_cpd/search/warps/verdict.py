@@ -20,7 +20,9 @@ from ..freedom import in_words
 from ..outcome import Outcome
 from .agreement import agreement
 from .distortion import distortion
-from .finish import ALIKE, LOCKED, TWIN, likeness, probes, twins
+from .finish import LOCKED, TWIN, twins
+from .patterns import ALIKE, likeness
+from .trial import probes
 
 _ON_TARGET = 2.5  # in the target's spacings
 _BLUR = 0.04  # in radii, or one spacing if that is more

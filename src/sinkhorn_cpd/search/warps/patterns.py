@@ -1,0 +1,84 @@
+"""Follow the pattern of the samples down to their spacing, however many points there are."""
+
+from dataclasses import replace
+
+from ...geometry.cells import Cells
+from ...geometry.pyramid import Pyramid
+from ...matching.pattern import Flow, Pattern
+from ...recipes.base import Problem
+from ...schedules import Annealed
+from ...transforms import Transform
+from .trial import Trial, probes
+
+ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
+_PROMISING, _CERTAIN = 0.4, 0.9  # those above which to begin, and to keep a stage whatever follows
+_MARKS = 4000  # source points at which the patterns are compared
+_FIRST, _LAST = 0.02, 0.0015  # σ in radii, if the spacing is finer
+_CURVE = 1.4  # a cloud of fewer dimensions is a curve
+# Along one, a warp first slides from this many times the first σ, trusting the data this much more.
+_SLIDE, _TRUST, _SLIDE_STEPS = 6, 6, 30
+_LARGE = 30_000
+_STAGE = 0.45
+_CELL = 0.25  # in σ. Wider cells would add a pattern of their own.
+_CROWDED = (
+    100  # with fewer points than this in a cell as wide as σ, summing them is quicker than merging them
+)
+
+
+def finest_sigma(problem: Problem, scale: float) -> float:
+    spacing = max(problem.target.pyramid.dense_spacing, scale * problem.source.pyramid.dense_spacing)
+    return max(0.7 * spacing, _LAST * problem.target.radius)
+
+
+def likeness(problem: Problem, transform: Transform, scale: float, sigma: float | None = None) -> float:
+    """Return the correlation of the variations in the two clouds' densities, by default of the finest."""
+    source, sigma = problem.source.pyramid, sigma or finest_sigma(problem, scale)
+    marks = probes(source).points
+    own = Pattern.of(_level(source, sigma / scale), marks, sigma / scale, problem.backend)
+    target = _level(problem.target.pyramid, sigma)
+    return own.correlation(Pattern.of(target, transform.apply(marks), sigma, problem.backend))
+
+
+def follow_pattern(trial: Trial) -> bool:
+    """Refine the trial for as long as the patterns agree, and return whether they do down to the finest."""
+    problem, scale, backend = trial.problem, trial.scale, trial.problem.backend
+    source, last, kept = problem.source.pyramid, finest_sigma(problem, scale), trial.solution
+    marks, sigma, level = probes(source, _MARKS), max(_FIRST * problem.target.radius, 1.5 * last), None
+    if source.spread < _CURVE:
+        _slide(trial, sigma)
+    hopeful = likeness(problem, trial.pose, scale, sigma) > _PROMISING
+    while hopeful:
+        # A warp changes a pattern too, so the source is moved first: again, unless it is large.
+        if level is not (level := _level(source, sigma / scale)) or len(level) < _LARGE:
+            warp = trial.pose.transform
+            moved, at = Cells(warp.apply(level.points), level.weights, sigma, True), warp.apply(marks.points)
+        share = min(len(marks) / source.count_at(sigma / scale), 1)
+        flow, target = (
+            Flow(Pattern.of(moved, at, sigma, backend), share),
+            _level(problem.target.pyramid, sigma),
+        )
+        schedule = Annealed(sigma, 1, 4, stretch=1, tolerance=0.03)
+        trial.take(trial.run(flow, schedule, sigma, source=marks, target=target)._replace(converged=True))
+        hopeful = flow.correlation > ALIKE
+        if hopeful and (sigma <= last or flow.correlation > _CERTAIN):
+            kept, trial.patterned = trial.solution, True
+        if sigma <= last:
+            break
+        sigma = last if _STAGE * sigma < 1.3 * last else _STAGE * sigma
+    trial.solution, trial.alike = kept, hopeful
+    return hopeful
+
+
+def _slide(trial: Trial, last: float) -> None:
+    """Along a curve, the same samples keep their order. Let their mass outweigh the prior and place them."""
+    evidence = trial.model.evidence
+    model = replace(
+        trial.model, evidence=replace(evidence, smoothness=evidence.smoothness / _TRUST), momentum=0.85
+    )
+    schedule = Annealed(last, _SLIDE ** (-1 / _SLIDE_STEPS), _SLIDE_STEPS, cell=0.7, stretch=1)
+    trial.take(trial.run(trial.slack(present=0.99), schedule, _SLIDE * last, model=model))
+
+
+def _level(cloud: Pyramid, sigma: float) -> Cells:
+    cell = _CELL * sigma / (8 if cloud.spread < _CURVE else 1)
+    return cloud.at(cell if len(cloud) > _CROWDED * cloud.count_at(sigma) else 0.0)
