@@ -29,7 +29,12 @@ from scenes import terrain
 
 Call = Callable[[np.ndarray, np.ndarray], Any]
 HEADER = "Pairs", "Recall, %", "Median RE of successes, °", "Mean RE, °", "Median ms"
-Run = NamedTuple("Run", [("right", bool), ("re", float), ("te", float), ("ms", float), ("verdict", str)])
+class Run(NamedTuple):
+    right: bool
+    re: float
+    te: float
+    ms: float
+    verdict: str
 
 
 def run(call: Call, cases: Sequence[Case], warm: bool = True) -> list[Run]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scenes import blob, error, heights, motion, outline, plane_motion, street, terrain
+from scenes import blob, degenerate, error, heights, motion, outline, plane_motion, street, terrain
 from scipy.stats import special_ortho_group
 
 import sinkhorn_cpd as sc
@@ -57,6 +57,28 @@ def test_ground_with_slopes_of_a_degree_is_no_plane(guessed, rng):
     source, target = (terrain(rng, low=(x, 0), high=(x + 100, 100)) * (1, 1, 0.1) for x in (0, 20))
     truth = motion((0.2, 0, 1), (1, 0.5, 0.3)) if guessed else random_motion(rng, 50.0)
     check(source, truth(target), truth, 1e-3, init=np.eye(4) if guessed else None)
+
+
+def plate(rng, holes, count=12_000):
+    points = degenerate("plane", rng, count)
+    for x, y, radius in holes:
+        points = points[np.hypot(points[:, 0] - x, points[:, 1] - y) > radius]
+    return points
+
+
+@pytest.mark.parametrize("guessed", [False, True])
+def test_a_flat_part_is_placed_by_its_edges_and_holes(guessed, rng):
+    holes = (0.5, 0.2, 0.25), (-1, -0.7, 0.6), (-0.3, 0.35, 0.15)
+    truth = motion((1, 2, 6), (0.1, 0.05, 0.02)) if guessed else random_motion(rng, 1.0)
+    check(plate(rng, holes), truth(plate(rng, holes)), truth, 0.01, init=np.eye(4) if guessed else None)
+
+
+def test_a_symmetric_flat_part_lists_its_other_poses(rng):
+    holes, truth = ((0.5, 0, 0.3), (-0.5, 0, 0.3)), motion((5, -8, 30), (0.3, 0.2, 0.1))
+    source = plate(rng, holes)
+    result = sc.register(source, truth(plate(rng, holes)))
+    assert error(result, truth, source) < 0.01
+    assert (result.verdict, len(result.alternatives), result.weak_directions) == ("ambiguous", 3, ())
 
 
 def test_a_small_patch_of_a_large_map_is_found(rng):

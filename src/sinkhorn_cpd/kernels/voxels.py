@@ -83,6 +83,6 @@ def _voxelize(points: Array, weights: Array, density: float, slots: Array, cells
 
 
 @helper
-def _mixed(key: int, place: float) -> int:
+def _mixed(key: np.uint64, place: float) -> np.uint64:
     index = np.floor(place + _GRID_OFFSET)
     return (key + np.uint64(np.int64(index if abs(index) < _LAST_CELL else _LAST_CELL))) * _MIXER

@@ -33,9 +33,12 @@ def point_covariance(problem: Problem, probe: Probe, pose: Linear, contact: Cont
     )
 
 
-def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom: Freedom) -> Array:
-    """Return the sandwich covariance of the refinement, with free motions as uncertain as the cloud is wide.
+def surface_covariance(
+    problem: Problem, pairing: Pairing, pose: Linear, freedom: Freedom, slack: float | None = None
+) -> Array:
+    """Return the sandwich covariance of the refinement.
 
+    Free motions are uncertain by `slack`, by default as much as the cloud is wide.
     Soft matches share target points, so errors count as independent only between patches. The response to a
     motion is measured, because soft matches follow the source part of the way. The step that the refinement
     would still take is added, which covers the bias of any other method.
@@ -67,7 +70,7 @@ def surface_covariance(problem: Problem, pairing: Pairing, pose: Linear, freedom
         .dot(centre - freedom.centre)
         .T
     )
-    wide = problem.target.radius * free[rows]
+    wide = (slack or problem.target.radius) * free[rows]
     scatter = _BORDERS[pose.dimension] * _few(patches - len(basis), len(basis)) * spread @ spread.T
     covariance = scatter + np.outer(step, step) + wide @ wide.T
     return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(rows)))

@@ -66,15 +66,19 @@ def conclude(
         reasons.append(f"the shapes leave the pose open: {'; '.join(weak)}")
     if free:
         rivals = []  # they are mostly the same slide
-    if rivals:
-        count = f"{len(rivals)} other poses fit" if len(rivals) > 1 else "another pose fits"
-        reasons.append(f"{count} about as well, as on a symmetric or repetitive shape")
+    reasons += rivalry(len(rivals))
     return outcome(
         "ambiguous" if reasons else "good",
         tuple(reasons),
         alternatives=tuple(Linear(rival.pose) for rival in rivals),
         weak_directions=weak,
     )
+
+
+def rivalry(count: int) -> tuple[str, ...]:
+    """Return the reason that goes with this many alternatives, if there are any."""
+    others = f"{count} other poses fit" if count > 1 else "another pose fits"
+    return (f"{others} about as well, as on a symmetric or repetitive shape",) if count else ()
 
 
 def is_copy(contest: Contest, contact: Contact) -> bool:
