@@ -9,6 +9,7 @@ import sinkhorn_cpd as sc
 from sinkhorn_cpd.models.motion import motion_parameters
 
 SPACE, PLANE = motion((20, -10, 30), (5, 0, 1)), plane_motion(30, (5, 1))
+MODEL = blob(np.random.default_rng(9), 20_000, noise=0)
 
 
 def copies(rng):
@@ -21,6 +22,8 @@ SCENES = {
     "ground": lambda rng: (terrain(rng, 2500, noise=0.1), terrain(rng, 2500, (30, 0), (130, 100), 0.1)),
     "outline": lambda rng: (outline(rng, 500, 0.01), outline(rng, 500, 0.01)),
     "copies": copies,
+    "probed": lambda rng: (blob(rng, 150, noise=0.004), MODEL),
+    "model": lambda rng: (MODEL, blob(rng, 600, noise=0.004)),
 }
 
 

@@ -59,6 +59,22 @@ def test_ground_with_slopes_of_a_degree_is_no_plane(guessed, rng):
     check(source, truth(target), truth, 1e-3, init=np.eye(4) if guessed else None)
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_hundred_probed_points_use_all_that_a_dense_model_knows(swapped, rng):
+    probed, truth = blob(rng, 100, noise=5e-4), random_motion(rng, 1.0)
+    model = truth(blob(rng, 30_000, noise=0))
+    check(*((model, probed, truth.inverse()) if swapped else (probed, model, truth)), 0.002)
+    assert sc.register(blob(rng, 100, shape=4), model).verdict != "good"
+
+
+def test_a_ribbon_slides_only_along_itself(rng):
+    source, target = (blob(rng, 5000, noise=0) * (1, 0.03, 0.02) for _ in range(2))
+    truth = motion((0, 3, 9), (0.03, 0.05, 0))
+    result = sc.register(source, truth(target))
+    assert result.verdict == "ambiguous"
+    assert abs(truth.inverse()(result.transform(source)) - source)[:, 1:].mean() < 0.006
+
+
 def plate(rng, holes, count=12_000):
     points = degenerate("plane", rng, count)
     for x, y, radius in holes:

@@ -142,6 +142,12 @@ class Contest:
                 if by_points:
                     candidate.coincide(self.probe.contact(pose))
 
+    def keep(self, candidates: list[Candidate]) -> None:
+        """Strike out all others, and take note of where these now lie."""
+        for candidate in candidates:
+            candidate.places = self._places(candidate.pose[None])[0]
+        self.candidates, self._ranked = candidates, None
+
     def ranked(self) -> list[Candidate]:
         """Return the distinct candidates, the best first. Of near ties, that is the one that moves least."""
         if self._ranked is None:

@@ -1,5 +1,7 @@
 """The uncertainty of a pose, from the scatter of the data round it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..cloud import Array
@@ -13,8 +15,11 @@ from .pairing import Pairing
 from .probe import Contact, Probe
 from .refine import SAME_POINT, fine_levels
 
+Covariance = Callable[[], Array]  # few callers ask for it, so it is computed on demand
+
 _PATCHES, _PATCH_WIDTH = 64, 5.5  # the most patches, and the least width of one in cells
 _BORDERS = {2: 2.0, 3: 1.5}  # for the errors that neighbouring patches share, as measured on simulated noise
+_ROBUST = 1.7  # weights that fall with the residual make the fit respond less than its equations say
 _NUDGE = 0.1  # in σ
 _ROUNDING = 1e-7  # in radii
 
@@ -31,6 +36,23 @@ def point_covariance(problem: Problem, probe: Probe, pose: Linear, contact: Cont
     return _padded(
         problem, _few(spare, len(basis)) * max(variance, _ROUNDING**2) * inverse + np.outer(step, step)
     )
+
+
+def plane_covariance(problem: Problem, pose: Linear, state: State, matches: Matches, swapped: bool) -> Array:
+    """Return the sandwich covariance of single points on tangent planes. If `swapped`, the target's moved."""
+    assert matches.precision is not None
+    moved, goals, precision = state.moved, matches.goals, matches.precision
+    if swapped:
+        turn = pose.linear / pose.scale
+        moved, goals, precision = pose.apply(goals), pose.apply(moved), turn @ precision @ turn.T
+    basis, matches = _basis(problem), matches._replace(goals=goals, precision=precision)
+    inverse = np.linalg.pinv(
+        normal_equations(moved, goals, matches.weights, precision, pose.translation, basis)[0]
+    )
+    spread = _forces(moved, matches, basis, pose.translation) @ inverse
+    spare = max(np.count_nonzero(matches.weights) - len(basis), 1)
+    covariance = _ROBUST * _few(spare / 2, len(basis)) * spread.T @ spread
+    return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(basis)))
 
 
 def surface_covariance(
@@ -77,11 +99,14 @@ def surface_covariance(
 
 
 def _pulls(matcher: SurfaceSinkhorn, state: State, previous: Matches, basis: Array, centre: Array) -> Array:
+    return _forces(state.moved, matcher.match(state, previous), basis, centre)
+
+
+def _forces(moved: Array, matches: Matches, basis: Array, centre: Array) -> Array:
     """Return (M, K): the force of each cell on each parameter."""
-    matches = matcher.match(state, previous)
     assert matches.precision is not None
-    forces = np.einsum("i,ijk,ik->ij", matches.weights, matches.precision, matches.goals - state.moved)
-    arms = np.column_stack([state.moved - centre, np.ones(len(forces))])
+    forces = np.einsum("i,ijk,ik->ij", matches.weights, matches.precision, matches.goals - moved)
+    arms = np.column_stack([moved - centre, np.ones(len(forces))])
     return (forces[:, :, None] * arms[:, None]).reshape(len(forces), -1) @ basis.reshape(len(basis), -1).T
 
 

@@ -4,8 +4,9 @@ from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
 from .contest import TIE, Candidate, Contest
-from .freedom import Freedom
+from .freedom import LOOSE_TURN, Freedom
 from .gathering import freedom_of
+from .lopsided import on_dense_surface
 from .outcome import Outcome
 from .outlines import by_outline
 from .pairing import COARSE
@@ -25,6 +26,10 @@ def finish(contest: Contest) -> Outcome:
     if free and free.free.size and best.coincidence < 0 and (outcome := by_outline(contest, best)):
         return outcome
     by_points = free is None or (best.coincidence > 0 and not best.pairing.surfaces)
+    if free and not free.free.size and best.coincidence < 0 and (laid := on_dense_surface(contest, best)):
+        contact = contest.probe.contact(laid.solution.pose.matrix)
+        if contact.surprise < 30:
+            return conclude(contest, laid.candidate, laid.solution, contact, free, laid.covariance)
     solution = (
         Solution(Linear(best.pose), [], True) if by_points or free is None else _refined(problem, best, free)
     )
@@ -48,7 +53,7 @@ def _refined(problem: Problem, best: Candidate, free: Freedom) -> Solution:
     if not pairing.surfaces and all(view.filled for view in pairing.views(COARSE)):
         return on_volumes(problem, pose)
     solution = on_surfaces(problem, pairing, pose, 25 if best.score > -TIE else 4)
-    if best.fit and best.fit.whole > -TIE and free.turns_loosely:
+    if best.fit and best.fit.whole > -TIE and free.turns_loosely(LOOSE_TURN):
         return by_detail(problem, pairing, solution.pose.matrix, free) or solution
     return solution
 

@@ -40,13 +40,12 @@ class Freedom(NamedTuple):
     excess: float
     information: Array
 
-    @property
-    def turns_loosely(self) -> bool:
-        """Whether the rough covariance hints at a turn in 3-D that is far less certain than the others."""
+    def turns_loosely(self, limit: float) -> bool:
+        """Whether the rough covariance hints at a turn in 3-D beyond `limit` and far beyond the others."""
         if len(self.centre) != 3:
             return False
         variances = np.linalg.eigvalsh(np.linalg.pinv(self.information, hermitian=True)[3:6, 3:6])
-        return bool(variances[-1] > max((0.6 * LOOSE_TURN) ** 2, 0.6 * UNEVEN**2 * variances[0]))
+        return bool(variances[-1] > max((0.6 * limit) ** 2, 0.6 * UNEVEN**2 * variances[0]))
 
     def moved(self, pose: Array, motion: Array) -> Array:
         """Apply a motion of any size as many short ones, which stay on a curved surface."""

@@ -42,7 +42,7 @@ def on_surfaces(
     source, target, matcher, sigma = fine_levels(pairing)
     sigma *= narrowing
     schedule = Annealed(sigma, 1.0, iterations, stretch=4.0, tolerance=6e-3)
-    return alternate(source, target, matcher, _model(problem), schedule, pose, sigma, problem.backend)
+    return alternate(source, target, matcher, quiet_model(problem), schedule, pose, sigma, problem.backend)
 
 
 def on_volumes(problem: Problem, pose: Linear) -> Solution:
@@ -53,7 +53,7 @@ def on_volumes(problem: Problem, pose: Linear) -> Solution:
 
 def on_points(problem: Problem, probe: Probe, pose: Linear) -> tuple[Solution, Contact]:
     """Fit the points that coincide. It is where Sinkhorn-CPD ends as σ shrinks."""
-    model, points, sigmas = _model(problem), probe.sample.points, []
+    model, points, sigmas = quiet_model(problem), probe.sample.points, []
     contact = probe.contact(pose.matrix)
     for _ in range(8):
         noise = max(contact.noise, SMALLEST_SIGMA / 10)
@@ -68,7 +68,8 @@ def on_points(problem: Problem, probe: Probe, pose: Linear) -> tuple[Solution, C
     return Solution(pose, sigmas, True), contact
 
 
-def _model(problem: Problem) -> Rigid:
+def quiet_model(problem: Problem) -> Rigid:
+    """Return the model with hardly any pull from its landmarks."""
     model = problem.model
     return (
         replace(model, landmarks=replace(model.landmarks, share=_LANDMARK_SHARE))

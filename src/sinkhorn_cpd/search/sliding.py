@@ -30,20 +30,13 @@ def along_free_motions(problem: Problem, pairing: Pairing, pose: Array, freedom:
         0
     ]
     before, after = weigh(*views, np.array([pose, slid])).tight
-    if after < _LOSS * before and not problem.landmarks and not _near(problem, pairing, slid):
+    if after < _LOSS * before and not problem.landmarks:
         return on_surfaces(problem, pairing, Linear(pose), 4)
     solution = on_surfaces(problem, pairing, problem.model.allowed(Linear(slid)), 4)
     if freedom.free.shape[1] == 1 and (found := by_detail(problem, pairing, solution.pose.matrix, freedom)):
         return found
     final = Linear(_slid(problem, pairing, solution.pose.matrix, freedom))
     return solution._replace(pose=problem.model.allowed(final), converged=True)
-
-
-def _near(problem: Problem, pairing: Pairing, pose: Array) -> bool:
-    """Whether the source already came close to `pose`."""
-    points = pairing.views(COARSE)[0].points
-    gaps = move(points, pose) - problem.given.apply(points)
-    return bool(np.mean(gaps**2) * pairing.dimension < (0.3 * problem.source.radius * pairing.scale) ** 2)
 
 
 def _slid(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom) -> Array:

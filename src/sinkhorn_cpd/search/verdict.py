@@ -1,17 +1,15 @@
 """From a pose and its evidence to the verdict, in words."""
 
 import math
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
 
-from ..cloud import Array
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
 from .contest import Candidate, Contest
-from .covariance import point_covariance, surface_covariance
+from .covariance import Covariance, point_covariance, surface_covariance
 from .freedom import LOOSE_TURN, UNEVEN, Freedom, direction, in_words
 from .outcome import Outcome
 from .pairing import COARSE
@@ -21,6 +19,7 @@ from .refine import COPIES, SAME_POINT
 _PLAY, _EXCESS = 1.5, 3.0  # surfaces that fit this loosely, and this far beyond their roughness, differ
 SLIDING = -2.5  # the score that shapes with free motions need: they cannot show firmness
 _SMOOTH = 0.15  # and they may have no more flaws than this
+_WHOLE, _STRIP = 0.8, 4  # clouds that cover each other less share a strip, which is this much looser anyway
 _ON_TARGET = 2.5  # in the target's spacings
 _UNITS = {
     1e6: "micrometres and metres",
@@ -36,18 +35,22 @@ _UNITS = {
 
 
 def conclude(
-    contest: Contest, best: Candidate, solution: Solution, contact: Contact, freedom: Freedom | None
+    contest: Contest,
+    best: Candidate,
+    solution: Solution,
+    contact: Contact,
+    freedom: Freedom | None,
+    covariance: Covariance | None = None,
 ) -> Outcome:
     """Judge `solution`, which is the candidate `best` refined, against the contest's other candidates."""
     problem, pose = contest.problem, solution.pose
     exact = best.coincidence > 0 or is_copy(contest, contact)
     tolerance = SAME_POINT * max(contact.noise, 1e-6) if exact else _tolerance(contest, best)
     close = contact.distances[contact.distances <= tolerance]
-    covariance: Callable[[], Array] | None = None
     free = freedom is not None and freedom.free.size > 0
     if len(close) and contest.dimension <= 3 and exact and not free:
         covariance = partial(point_covariance, problem, contest.probe, pose, contact)
-    elif len(close) and freedom is not None:
+    elif len(close) and freedom is not None and covariance is None:
         covariance = cache(partial(surface_covariance, problem, best.pairing, pose, freedom))
     outcome = partial(
         Outcome,
@@ -139,7 +142,7 @@ def _weak_directions(
     contest: Contest,
     best: Candidate,
     freedom: Freedom | None,
-    covariance: Callable[[], Array] | None,
+    covariance: Covariance | None,
     exact: bool,
 ) -> tuple[str, ...]:
     dimension = contest.dimension
@@ -151,10 +154,11 @@ def _weak_directions(
         spreads = np.linalg.eigvalsh(np.cov(contest.probe.sample.points.T))
         if spreads[1] < 1e-8 * spreads[2]:
             return ("a turn about the line on which the points lie",)
-    if exact or freedom is None or not freedom.turns_loosely:
+    limit = LOOSE_TURN * (1 if best.fit and best.fit.cover > _WHOLE else _STRIP)
+    if exact or freedom is None or not freedom.turns_loosely(limit):
         return ()
     variances, axes = np.linalg.eigh(covariance()[3:, 3:])
-    if variances[-1] < max(LOOSE_TURN**2, UNEVEN**2 * variances[0]):
+    if variances[-1] < max(limit**2, UNEVEN**2 * variances[0]):
         return ()
     return (
         f"a turn about {direction(axes[:, -1])}, by about ±{2 * math.degrees(variances[-1] ** 0.5):.2g}°",
