@@ -29,25 +29,56 @@ def test_eight_views_round_an_object_close_their_loop(views, worst_error):
         assert sc.metrics.rmse(scan, truths[0] @ pose, truth) < 0.002
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_false_links_between_the_eight_views_are_dropped(views, worst_error, monkeypatch, seed):
-    """The first two pairs that do not overlap come back as good, and stronger than any true one."""
-    find, rng, false = network.find, np.random.default_rng(seed), set()
+def deceive(monkeypatch, false, score, shift):
+    """Make these pairs of scans look the most alike, and fit in a wrong pose with the given score."""
+    find, likeness, rng = network.find, network.likeness.likeness, np.random.default_rng(0)
 
     def deceived(attempt):
-        pair = frozenset(int(station.name.split()[1]) for station in (attempt.source, attempt.target))
-        if pair in RING or len(false) == 2 or attempt.guess is not None:
+        pair = tuple(sorted(int(station.name.split()[1]) for station in (attempt.source, attempt.target)))
+        if pair not in false or attempt.guess is not None:
             return find(attempt)
-        false.add(pair)
-        return network.Finding(
-            "good", (), 0.6, 0.001, random_motion(rng, 1).matrix, np.zeros(3), 1e-6 * np.eye(6)
-        )
+        matrix = random_motion(rng, shift).matrix
+        return network.Finding("good", (), 0.6, 0.001, matrix, np.zeros(3), 1e-6 * np.eye(6), score)
+
+    def alike(signatures):
+        matrix = likeness(signatures)
+        for one, other in false:
+            matrix[one, other] = matrix[other, one] = 1
+        return matrix
 
     monkeypatch.setattr(network, "find", deceived)
+    monkeypatch.setattr(network.likeness, "likeness", alike)
+
+
+@pytest.mark.parametrize("pairs", [[(0, 4)], [(0, 3), (2, 6)], [(1, 5), (3, 7), (2, 4)]], ids=str)
+def test_false_links_between_the_eight_views_are_dropped(views, worst_error, monkeypatch, pairs):
+    deceive(monkeypatch, pairs, score=5.0, shift=1)
     result = sc.register_many(views[0], workers=1)
-    assert false
+    dropped = [link for link in result.links if link.verdict == "good" and not link.kept]
+    assert {frozenset((link.source, link.target)) for link in dropped} == set(map(frozenset, pairs))
     assert kept(result) == RING
     assert worst_error(result.poses, views[1]) < 0.2
+
+
+def test_a_weak_link_forces_no_scan_through_the_others(views, monkeypatch):
+    other = made_up_shape(12_000, shape=5)
+    deceive(monkeypatch, [(2, 4)], score=0.3, shift=0)
+    with pytest.warns(sc.RegistrationWarning, match="1 of 5 scans is unplaced"):
+        result = sc.register_many([*views[0][:4], 0.7 * other], workers=1)
+    assert "passes through others" in result.unplaced[4]
+
+
+def test_groups_are_joined_as_wholes_where_no_pair_is_found(views, worst_error, monkeypatch):
+    find = network.find
+
+    def blind(attempt):
+        found, sides = find(attempt), {int(s.name.split()[1]) // 2 for s in (attempt.source, attempt.target)}
+        return found._replace(verdict="failed") if len(sides) > 1 else found
+
+    monkeypatch.setattr(network, "find", blind)
+    result = sc.register_many(views[0][:4], workers=1)
+    assert result.verdict == "good"
+    assert worst_error(result.poses, views[1][:4]) < 0.5
 
 
 def test_what_fits_nowhere_is_unplaced_and_gives_no_frame(views, worst_error):

@@ -41,6 +41,10 @@ class Edges(NamedTuple):
     def only(self, rows: Array) -> "Edges":
         return Edges(*(column[rows] for column in self))
 
+    def graph(self, count: int) -> sparse.csr_array:
+        """Return (N, N) with 1 for each link."""
+        return sparse.csr_array((np.ones(len(self.source)), (self.source, self.target)), shape=(count, count))
+
 
 def inverted(poses: Array) -> Array:
     """Invert rigid matrices (..., 4, 4)."""

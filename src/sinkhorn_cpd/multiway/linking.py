@@ -38,6 +38,7 @@ class Finding(NamedTuple):
     matrix: Array
     pivot: Array
     covariance: Array
+    score: float
 
 
 def find(attempt: Attempt) -> Finding:
@@ -51,4 +52,13 @@ def find(attempt: Attempt) -> Finding:
     if outcome.verdict != "failed" and outcome.covariance:
         covariance[np.ix_(free, free)] += outcome.covariance()
     matrix, rmse = spatial(outcome.solution.pose.matrix), outcome.rmse * target.unit
-    return Finding(outcome.verdict, outcome.reasons, outcome.overlap, rmse, matrix, matrix[:3, 3], covariance)
+    return Finding(
+        outcome.verdict,
+        outcome.reasons,
+        outcome.overlap,
+        rmse,
+        matrix,
+        matrix[:3, 3],
+        covariance,
+        outcome.score,
+    )

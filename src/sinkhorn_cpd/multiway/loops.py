@@ -19,6 +19,7 @@ from .graph import Edges, carriers, errors, inverted, optimise, placed, residual
 # noise, and not a scanner's distortion.
 _SLACK = np.diag(np.square([0.015] * 3 + [0.02] * 3))
 _GATE = 22.5  # χ² with six degrees of freedom stays below this 999 times in 1,000
+_LOOSER = 4.0  # fitted poses follow the surest links, and leave the others more to bear
 _RIVALS = 3  # links tried in the place of each suspect
 _DRAWS = 64
 _CLOSE_CALL = 0.8  # a rival placing with this share of the winner's weight leaves the matter open
@@ -32,19 +33,21 @@ class Groups:
         labels: (N,) the lowest-numbered scan of each scan's group, in whose frame the group lies.
         poses: (N, 4, 4).
         kept: (L,) whether each link lies within a group and agrees with it.
+        confirmed: (L,) whether it is also part of a loop that closes.
         contested: The kept links for which a dropped one could stand about as well.
     """
 
     labels: Array
     poses: Array
     kept: Array
+    confirmed: Array
     contested: tuple[int, ...] = ()
 
 
 def grouped(count: int, edges: Edges) -> Groups:
     """Join `count` scans by as much weight of links as agrees, and fit their poses to those links."""
     if not edges.firm.any():
-        return Groups(np.arange(count), np.tile(np.eye(4), (count, 1, 1)), np.zeros(len(edges.firm), bool))
+        return Groups(np.arange(count), np.tile(np.eye(4), (count, 1, 1)), edges.firm, edges.firm)
     order = np.argsort(-edges.weight * (1 + _triangles(count, edges)), kind="stable")
     forest, contested = _improved(Forest.greedy(count, edges, order))
     rng = np.random.default_rng(0)
@@ -58,12 +61,16 @@ def grouped(count: int, edges: Edges) -> Groups:
             forest, contested = _improved(drawn)
     held = forest.roots == np.arange(count)
     poses = optimise(edges.only(forest.agreeing), forest.poses, held)
-    # A long loop forgives much. Once the drift is spread out, each link must fit by itself.
-    kept = forest.agreeing & (squares(residuals(edges, poses), edges.covariance + _SLACK) < _GATE)
-    kept[forest.branches] = True
-    if (kept != forest.agreeing).any():
-        poses = optimise(edges.only(kept), poses, held)
-    return Groups(forest.roots, poses, kept, contested)
+    kept, confirmed = forest.agreeing, forest.confirmed
+    if confirmed.any():
+        # A long loop forgives much. Once the drift is spread out, each link must fit by itself.
+        gaps = residuals(edges, poses)
+        kept = kept & (squares(gaps, edges.covariance + _SLACK) < _LOOSER * _GATE)
+        kept[forest.branches] = True
+        # Every link is taken to be off by as much as the loops show, however sure of itself it is.
+        distortion = np.median(np.square(gaps[confirmed]) @ (1 / _SLACK.diagonal())) / 2 * _SLACK
+        poses = optimise(edges._replace(covariance=edges.covariance + distortion).only(kept), poses, held)
+    return Groups(forest.roots, poses, kept, confirmed, contested)
 
 
 class Forest:

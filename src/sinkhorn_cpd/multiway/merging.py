@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,17 @@ from ..jobs import open_workers
 from ..jobs.keeping import forget
 from ..recipes.base import Progress
 from ..result import Verdict
-from .choosing import join_groups
+from .choosing import challenge, join_groups
 from .closing import close_loops
 from .graph import inverted, residuals
-from .network import Network
+from .network import Network, Pair
 from .result import Link, ManyResult
+from .sketches import Sketches
 from .tracking import track
+from .vetting import vet
+from .wholes import Wholes
 
+_QUICK_TRIES, _THOROUGH_TRIES = 8, 2  # of its likeliest partners, for a scan that is still apart
 _NAMED = 3  # doubtful links that the reasons name
 
 
@@ -68,26 +73,42 @@ def register_many(
     try:
         with open_workers(workers, scheduler, local="threads") as opened:
             network = Network(given, names, opened, seed, progress)
-            if ordered:
-                track(network)
-            join_groups(network)
-            close_loops(network)
+            suspects = _link(network, ordered)
     finally:
         forget()
-    result = _result(network, given, names)
+    result = _result(network, suspects, given, names)
     if result.verdict != "good":
         warnings.warn(f"{result.verdict}: {'; '.join(result.reasons)}", RegistrationWarning, stacklevel=2)
     return result
 
 
-def _result(network: Network, scans: list[Any], names: list[str]) -> ManyResult:
-    labels, numbers = network.groups.labels, network.numbers
-    members = sorted(
-        (np.flatnonzero(labels == label).tolist() for label in np.unique(labels)), key=len, reverse=True
-    )
+def _link(network: Network, ordered: bool) -> list[Pair]:
+    """Find the links, searching thoroughly only for what stays apart. Return those that are suspect."""
+    sketches = Sketches(network)
+    wholes = Wholes(network, sketches)
+    if ordered:
+        track(network)
+    join_groups(network, effort=1, patience=_QUICK_TRIES)
+    close_loops(network, sketches, np.arange(len(network)))
+    parts = network.looped_parts
+    if not ordered:
+        challenge(network, sketches, parts)
+    network.admit_weak_links()
+    close_loops(network, sketches, parts)
+    vet(network, sketches)
+    parts = network.groups.labels
+    wholes.join()
+    join_groups(network, effort=None, patience=_THOROUGH_TRIES)
+    wholes.join()
+    close_loops(network, sketches, parts)
+    return vet(network, sketches)
+
+
+def _result(network: Network, suspects: list[Pair], scans: list[Any], names: list[str]) -> ManyResult:
+    numbers = network.numbers
     groups = tuple(
         {numbers[scan]: _outward(network, scan, group[0], network.groups.poses[scan]) for scan in group}
-        for group in members
+        for group in network.members
         if len(group) > 1
     )
     placed, links = groups[0] if groups else {}, _links(network)
@@ -98,7 +119,7 @@ def _result(network: Network, scans: list[Any], names: list[str]) -> ManyResult:
     }
     doubts = [
         f"{names[numbers[source]]} on {names[numbers[target]]}: {doubt}"
-        for (source, target), doubt in _doubts(network).items()
+        for (source, target), doubt in _doubts(network, suspects).items()
         if numbers[source] in placed
     ]
     reasons = doubts[:_NAMED] + [f"{len(doubts) - _NAMED} more links are in doubt"] * (len(doubts) > _NAMED)
@@ -145,13 +166,16 @@ def _links(network: Network) -> tuple[Link, ...]:
     )
 
 
-def _doubts(network: Network) -> dict[tuple[int, int], str]:
+def _doubts(network: Network, suspects: list[Pair]) -> dict[Pair, str]:
     """Return the links on which poses rest though they are in doubt, and why."""
     linked, groups = network.linked, network.groups
     doubts = {linked[link]: "another link places them otherwise, about as well" for link in groups.contested}
+    for pair in compress(linked, groups.kept & ~groups.confirmed):
+        if not network.is_strong(pair):
+            doubts[pair] = "the fit is weak, and no loop confirms it"
+    doubts |= dict.fromkeys(suspects, "the fit is weak, and the parts that it joins pass through each other")
     sure = DisjointSet(range(len(network)))
-    kept = [pair for pair, kept in zip(linked, groups.kept, strict=True) if kept]
-    for pair in sorted(kept, key=lambda pair: network.findings[pair].verdict != "good"):
+    for pair in sorted(network.kept, key=lambda pair: network.findings[pair].verdict != "good"):
         if sure.merge(*pair) and network.findings[pair].verdict != "good":
             doubts[pair] = "; ".join(network.findings[pair].reasons)
     return doubts
@@ -166,6 +190,8 @@ def _why_unplaced(
                 f"it is in a group of {len(group)} scans, from {names[min(group)]}, that fits no larger one"
             )
     own = [link for link in links if scan in (link.source, link.target)]
+    if any(link.verdict == "good" for link in own):
+        return "where it would fit one scan, it passes through others"
     if doubtful := [link for link in own if link.verdict == "ambiguous"]:
         best = max(doubtful, key=lambda link: link.overlap)
         other = names[best.source + best.target - scan]

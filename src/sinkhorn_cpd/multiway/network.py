@@ -1,12 +1,15 @@
 """The scans, the pairs tried so far, and the groups that their links make."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from ..cloud import Array
 from ..errors import InputError
@@ -22,6 +25,8 @@ Pair = tuple[int, int]  # a source and a target
 
 _RANKS = {"failed": 0, "ambiguous": 1, "good": 2}
 _DOUBTFUL = 0.2  # the weight of an ambiguous link beside a good one
+_STRONG = 2.0  # a score that chance hardly reaches among hundreds of pairs
+_SURE = 5.0  # a higher score adds no weight
 
 
 class Network:
@@ -61,7 +66,9 @@ class Network:
         self.centring = np.tile(np.eye(4), (len(self), 1, 1))
         self.centring[:, : self.dimension, 3] = [-look.centre / self.unit for look in self.surveys]
         self.findings: dict[Pair, Finding] = {}
-        self.loose: set[Pair] = set()  # ambiguous links that may place a scan all the same
+        self.tracked: set[Pair] = set()  # links of a sequence, which place a scan even if ambiguous
+        self.refuted: set[Pair] = set()
+        self._strict = True
         self.searched: set[tuple[Pair, int | None]] = set()
         self.refined: set[Pair] = set()
         self._groups: Groups | None = None
@@ -92,7 +99,7 @@ class Network:
     def attempt(
         self, pairs: Iterable[Pair], stage: str | None, guesses: Any = None, effort: int | None = None
     ) -> list[Finding]:
-        """Search each pair, or refine its guess. A pair keeps the best of its findings."""
+        """Search each pair, or refine its guess."""
         pairs = list(pairs)
         attempts = [
             Attempt(self.stations[source], self.stations[target], self.seed, guess, effort)
@@ -102,10 +109,14 @@ class Network:
         ]
         found = self.map(find, attempts, stage)
         for pair, finding in zip(pairs, found, strict=True):
-            if pair not in self.findings or _merit(finding) > _merit(self.findings[pair]):
-                self.findings[pair] = finding
-                self._groups = self._groups if finding.verdict == "failed" else None
+            self.record(pair, finding)
         return found
+
+    def record(self, pair: Pair, finding: Finding) -> None:
+        """Keep the best of a pair's findings."""
+        if pair not in self.findings or _merit(finding) > _merit(self.findings[pair]):
+            self.findings[pair] = finding
+            self._groups = self._groups if finding.verdict == "failed" else None
 
     def search(self, pairs: Sequence[Pair], stage: str | None, effort: int | None = None) -> None:
         pairs = [pair for pair in pairs if (pair, effort) not in self.searched]
@@ -118,16 +129,42 @@ class Network:
             pair not in self.findings or self.findings[pair].verdict != "good"
         )
 
+    def is_strong(self, pair: Pair) -> bool:
+        """Whether a link may be trusted by itself. The more scans there are, the more that takes."""
+        finding, needed = self.findings[pair], min(_STRONG, math.log2(max(len(self) - 1, 1)) / 2)
+        return pair in self.tracked or (finding.verdict == "good" and finding.score >= needed)
+
+    def weight(self, pair: Pair) -> float:
+        finding = self.findings[pair]
+        weight = (1 + min(max(finding.score, 0.0), _SURE)) * (1 if finding.verdict == "good" else _DOUBTFUL)
+        return weight + _SURE * (pair in self.tracked)
+
+    def admit_weak_links(self) -> None:
+        """From now on every good link may join groups."""
+        self._strict, self._groups = False, None
+
+    def refute(self, pairs: set[Pair]) -> None:
+        """Leave out these links, and no others."""
+        if pairs != self.refuted:
+            self.refuted, self._groups = pairs, None
+
     @property
     def linked(self) -> list[Pair]:
         """The pairs of `edges`, in their order."""
-        return sorted(pair for pair, finding in self.findings.items() if finding.verdict != "failed")
+        return sorted(
+            {pair for pair, found in self.findings.items() if found.verdict != "failed"} - self.refuted
+        )
+
+    @property
+    def kept(self) -> list[Pair]:
+        """The links on which the poses rest."""
+        return list(compress(self.linked, self.groups.kept))
 
     @property
     def edges(self) -> Edges:
         pairs = self.linked
         found = [self.findings[pair] for pair in pairs]
-        good = np.array([finding.verdict == "good" for finding in found], bool)
+        good = np.array([finding.verdict == "good" and not self._strict for finding in found], bool)
         source, target = np.array(pairs, int).reshape(-1, 2).T
         return Edges(
             source,
@@ -135,8 +172,8 @@ class Network:
             np.array([finding.matrix for finding in found]).reshape(-1, 4, 4),
             np.array([finding.pivot for finding in found]).reshape(-1, 3),
             np.array([finding.covariance for finding in found]).reshape(-1, 6, 6),
-            np.array([finding.overlap for finding in found]) * np.where(good, 1, _DOUBTFUL),
-            good | np.array([pair in self.loose for pair in pairs], bool),
+            np.array(list(map(self.weight, pairs))),
+            good | np.array(list(map(self.is_strong, pairs)), bool),
         )
 
     @property
@@ -144,6 +181,20 @@ class Network:
         if self._groups is None:
             self._groups = grouped(len(self), self.edges)
         return self._groups
+
+    @property
+    def members(self) -> list[list[int]]:
+        """The scans of each group, the largest first."""
+        labels = self.groups.labels
+        groups = (np.flatnonzero(labels == label).tolist() for label in np.unique(labels))
+        return sorted(groups, key=len, reverse=True)
+
+    @property
+    def looped_parts(self) -> Array:
+        """(N,) one label for scans that closed loops hold together."""
+        return connected_components(self.edges.only(self.groups.confirmed).graph(len(self)), directed=False)[
+            1
+        ]
 
     @cached_property
     def likeness(self) -> Array:
@@ -162,4 +213,4 @@ def _second(function: Callable[[Any], Any], task: tuple[int, Any]) -> Any:
 
 
 def _merit(finding: Finding) -> tuple[int, float]:
-    return _RANKS[finding.verdict], finding.overlap
+    return _RANKS[finding.verdict], finding.score

@@ -88,6 +88,12 @@ def survey(station: Station) -> Survey | str:
     return Survey(scan.centre, scan.radius * unit, len(scan.points), sketch, *lengths)
 
 
+def outline(station: Station) -> Array:
+    """Return the cells by which a scan takes part in its group, in the working frame."""
+    pyramid = station.prepared().pyramid
+    return pyramid.cells(pyramid.size_for(2 * DESCRIBED)).points.astype(np.float32)
+
+
 def allowance(count: int, points: float | None = None) -> tuple[int, int]:
     """Return the `cap` and the `room` for `count` scans, of which the larger have this many `points`."""
     cap = int(np.clip(_HELD // count - _OVERHEAD, _FEWEST, _MOST))

@@ -35,6 +35,6 @@ def _linked(
         [finding] = network.attempt([pair], None, [turned(other @ guess @ inverted(own))])
     if guess is None or finding.verdict == "failed" or finding.overlap < _SLIPPED * overlap:
         network.attempt([pair], None)
-    network.loose.add(pair)
+    network.tracked.add(pair)
     finding = network.findings[pair]
     return finding, inverted(other) @ turned(finding.matrix) @ own
