@@ -121,17 +121,11 @@ def pycpd_cpd(source: Points, target: Points) -> Linear:
     return Linear.from_parts(turn.T, shift)
 
 
-def pot(name: str, source: Points, target: Points) -> Linear:
-    """RPOT or RobOT with the paper's settings: POT's plan, with up to 10 or 100 sweeps, and then Procrustes."""
+def pot_robot(source: Points, target: Points) -> Linear:
+    """RobOT with the paper's settings: POT's plan, with up to 100 sweeps, and then Procrustes."""
     pose, shares = Linear(_start(source, target, None)), (ot.unif(len(source)), ot.unif(len(target)))
-    for iteration in range(ITERATIONS):
-        costs = ot.dist(pose(source), target)
-        if name == "robot":
-            plan = ot.sinkhorn_unbalanced(*shares, costs / 2, 0.1**2, 1.0, numItermax=100)
-        else:
-            width = 0.004 * 0.9**iteration
-            costs = np.minimum(costs, 200 * width)  # or an outlier's row underflows
-            plan = ot.partial.entropic_partial_wasserstein(*shares, costs, width, 0.8, numItermax=10)
+    for _ in range(ITERATIONS):
+        plan = ot.sinkhorn_unbalanced(*shares, ot.dist(pose(source), target) / 2, 0.1**2, 1.0, numItermax=100)
         centres = plan.sum(axis=1) @ source / plan.sum(), plan.sum(axis=0) @ target / plan.sum()
         left, _, right = np.linalg.svd((plan @ (target - centres[1])).T @ (source - centres[0]))
         left[:, -1] *= np.linalg.det(left @ right)

@@ -136,15 +136,8 @@ def dense(data: Path) -> None:
     gmm = {"probreg": partial(peers.probreg_gmm, voxel=0.05, guess=None)}
     rows += beside("gmm", partial(sc.register, method="gmm"), gmm, trials, False)
     fewer = [Trial(trial.source[::3], trial.target[::3], trial.truth) for trial in trials]
-    for options in BASELINES:
-        if (name := options["method"].name) in ("rpot", "robot"):
-            rows += beside(
-                f"{name}, 1,000 points",
-                partial(sc.register, **options),
-                {"POT": partial(peers.pot, name)},
-                fewer,
-                False,
-            )
+    robot = partial(sc.register, **BASELINES[-1])
+    rows += beside("robot, 1,000 points", robot, {"POT": peers.pot_robot}, fewer, False)
     table("Dense peers, on one pair of the paper's bunny", BESIDE, rows)
 
 
