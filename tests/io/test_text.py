@@ -142,3 +142,8 @@ def test_labels_stay_text_in_a_spreadsheet(tmp_path):
     with (tmp_path / "b.csv").open(newline="") as stream:
         assert not [row for row in csv.reader(stream) if row[3].startswith(("=", "@", "-", "+"))]
     np.testing.assert_array_equal(sc.read(tmp_path / "b.csv").attributes["=name"], labels)
+
+
+def test_labels_that_spell_axes_make_no_row_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z,from,to\n1.5,2,3,E,N\n4.5,5,6,7,8\n")
+    assert sc.read(tmp_path / "a.csv").points.tolist() == [[1.5, 2, 3], [4.5, 5, 6]]

@@ -92,15 +92,17 @@ def _kind(cells: tuple[str, ...], dialect: Dialect) -> str:
 def _first_row(lines: list[str], dialect: Dialect, kinds: list[str], rows: list[list[str]]) -> int:
     """Return the index of the first line that is a row of the table, even a damaged one."""
     numeric = [at for at, kind in enumerate(kinds) if kind != "O"]
+    named: list[int] = []
     for index, line in enumerate(lines):
         if is_blank(line) or is_comment(line):
             continue
         cells = dialect.split(line)
         filled = [cell for cell in cells if cell]
         numbers = list(filter(dialect.is_number, filled))
-        if (axes := _named_axes(cells)) and set(axes) <= set(
-            numeric
-        ):  # other names may be numbers: x,y,z,450
+        if named and all(at < len(cells) and dialect.is_number(cells[at]) for at in named):
+            return index
+        if (axes := _named_axes(cells)) and set(axes) <= set(numeric):
+            named = axes  # other names may be numbers: x,y,z,450
             continue
         # pandas names its columns 0, 1, 2 unless told otherwise.
         counting = filled == list(map(str, range(len(filled)))) and dialect.separator == ","
