@@ -85,7 +85,8 @@ class View:
         dimension, size = self.points.shape[1], self.size
         if self.mean_flatness > _FILLED[dimension]:
             return False
-        if np.linalg.eigvalsh(np.cov(self.points.T, bias=True))[0] < size**2:
+        spreads = np.linalg.eigvalsh(np.cov(self.points.T, bias=True))
+        if spreads[0] < max(size**2, 0.01 * spreads[-1]):
             return False
         # Neighbours scatter by σ² for each direction in which there are any.
         _, means, variances = CPU.moments(self.tiles, self.tiles, self.weights, size, 3.5 * size)

@@ -34,6 +34,7 @@ class Candidate:
         coincidence: The score of single points falling on each other.
         matches: The most descriptor matches of one level that agree with it.
         merit: What ranks it among the others.
+        bonus: The part of the merit that fine detail has earned it.
         nearness: From 0 to 1, how little it moves the source from where it came.
     """
 
@@ -45,6 +46,7 @@ class Candidate:
     coincidence: float = -math.inf
     matches: int = 0
     merit: float = 0.0
+    bonus: float = 0.0
 
     @property
     def score(self) -> float:
@@ -63,6 +65,7 @@ class Candidate:
         self.merit = self.score
         if whole and self.fit:
             self.merit = max(self.coincidence, self.fit.whole + 0.3 * self.fit.shared(self.matches))
+        self.merit += self.bonus
 
     def coincide(self, contact: Contact) -> None:
         self.coincidence = max(self.coincidence, coincidence_score(contact.surprise))

@@ -50,7 +50,7 @@ def plane_covariance(problem: Problem, pose: Linear, state: State, matches: Matc
         normal_equations(moved, goals, matches.weights, precision, pose.translation, basis)[0]
     )
     spread = _forces(moved, matches, basis, pose.translation) @ inverse
-    spare = max(np.count_nonzero(matches.weights) - len(basis), 1)
+    spare = max(int(np.count_nonzero(matches.weights)) - len(basis), 1)
     covariance = _ROBUST * _few(spare / 2, len(basis)) * spread.T @ spread
     return _padded(problem, covariance + _ROUNDING**2 * np.eye(len(basis)))
 

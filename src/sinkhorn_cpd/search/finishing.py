@@ -12,6 +12,7 @@ from .outlines import by_outline
 from .pairing import COARSE
 from .probe import Probe
 from .refine import COPIES, on_points, on_surfaces, on_volumes
+from .showdown import showdown
 from .sliding import along_free_motions, by_detail
 from .verdict import SLIDING, conclude, is_copy, unit_hint
 
@@ -23,6 +24,10 @@ def finish(contest: Contest) -> Outcome:
         return no_pose(problem, Solution(problem.start, [], False))
     problem.report("refining", 0.0)
     free = freedom_of(problem, best)
+    if free and not free.free.size and contest.rivals(best, 2 * TIE):
+        showdown(contest)
+        best = contest.best or best
+        free = freedom_of(problem, best)
     if free and free.free.size and best.coincidence < 0 and (outcome := by_outline(contest, best)):
         return outcome
     by_points = free is None or (best.coincidence > 0 and not best.pairing.surfaces)

@@ -8,7 +8,7 @@ from ..recipes.base import Problem
 from .contest import DECISIVE, TIE, Candidate, Contest
 from .freedom import Freedom, freedom
 from .pairing import COARSE, FINE, relief_gain
-from .stages import Stage, as_given, by_annealing, by_symmetry, stages
+from .stages import Stage, as_given, by_annealing, by_sweep, by_symmetry, stages
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
 _GENTLE = 1.5  # relief that needs a smaller gain is plain to see as it is
@@ -40,8 +40,9 @@ def try_other_turns(contest: Contest) -> None:
     if best and best.fit and not best.sharp and best.pairing.views(COARSE)[0].filled:
         others = Contest(contest.problem, like=contest)
         others.enter(best.pose[None])
+        by_sweep(best.pairing, others)
         by_symmetry(others)
-        contest.shapeless = bool(others.best and others.rivals(others.best))
+        contest.shapeless = bool(others.best and others.rivals(others.best)[1:])
 
 
 def by_relief(contest: Contest, fill: Callable[[Contest], None], settle: bool = True) -> Contest:

@@ -19,6 +19,7 @@ from .probe import Contact, Probe
 
 _CELLS = 7000  # of the smaller cloud. Each is the mean of its points, so more would add little
 _SIGMA = 0.55  # in cells
+NARROWING = 0.65  # of that σ, to bring out detail
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
 COPIES = 4096  # the most coinciding points to fit
 SAME_POINT = 2.5  # in root mean square distances of the points that coincide

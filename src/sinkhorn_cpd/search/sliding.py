@@ -13,10 +13,9 @@ from ..solvers.loop import Solution
 from ..transforms import Linear
 from .freedom import Freedom
 from .pairing import COARSE, Pairing
-from .refine import fine_levels, on_surfaces
+from .refine import NARROWING, fine_levels, on_surfaces
 from .surfaces import settle, weigh
 
-_NARROWING = 0.65  # of the refinement's σ
 _STRIDE = 1.2  # in σ, between the angles tried
 _BACKGROUND = 7  # angles on either side whose median is the level without a peak
 _PEAK = 4.5  # in standard deviations: chance gives this in one search of a thousand
@@ -72,7 +71,7 @@ def by_detail(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom)
     ):
         return None
     source, target, _, sigma = fine_levels(pairing)
-    sigma, backend = _NARROWING * sigma, problem.backend
+    sigma, backend = NARROWING * sigma, problem.backend
     count = max(int(arc / (_STRIDE * sigma)), 4 * _BACKGROUND)
     stride = freedom.moved(np.eye(4), motion * arc / count)
     poses = [np.linalg.matrix_power(np.linalg.inv(stride), count // 2) @ pose]
@@ -91,4 +90,4 @@ def by_detail(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom)
     rest = np.delete(peaks, around[best, _BACKGROUND - 2 : _BACKGROUND + 3] % count)
     if peaks[best] < max(_PEAK * rest.std(), 1.3 * rest.max()):
         return None
-    return on_surfaces(problem, pairing, problem.model.allowed(Linear(poses[best])), narrowing=_NARROWING)
+    return on_surfaces(problem, pairing, problem.model.allowed(Linear(poses[best])), narrowing=NARROWING)

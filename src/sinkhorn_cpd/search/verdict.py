@@ -18,8 +18,9 @@ from .refine import COPIES, SAME_POINT
 
 _PLAY, _EXCESS = 1.5, 3.0  # surfaces that fit this loosely, and this far beyond their roughness, differ
 SLIDING = -2.5  # the score that shapes with free motions need: they cannot show firmness
-_SMOOTH = 0.15  # and they may have no more flaws than this
+_SMOOTH = 0.15  # and they may have no more flaws than this, times their cover
 _WHOLE, _STRIP = 0.8, 4  # clouds that cover each other less share a strip, which is this much looser anyway
+_HOLLOW = 0.7  # a cloud this flat is a surface, which any volume covers
 _ON_TARGET = 2.5  # in the target's spacings
 _UNITS = {
     1e6: "micrometres and metres",
@@ -127,13 +128,14 @@ def _failure(
     if freedom is None:
         return "no more points coincide than would by chance"
     assert best.fit is not None
-    sliding = freedom.free.size and freedom.excess < _EXCESS and best.fit.flaws < _SMOOTH
+    sliding = freedom.free.size and freedom.excess < _EXCESS and best.fit.flaws < _SMOOTH * best.fit.cover
     if best.score < (SLIDING if sliding else 0):
         return "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
     if freedom.play > _PLAY and freedom.excess > _EXCESS:
         return "the surfaces lie near each other, but their relief does not match"
-    filled = [view.filled for view in best.pairing.views(COARSE)]
-    if any(filled) and (contest.shapeless or contest.rivals(best) or not all(filled)):
+    views = best.pairing.views(COARSE)
+    hollow = any(view.mean_flatness > _HOLLOW for view in views)
+    if any(view.filled for view in views) and (hollow or contest.shapeless or contest.rivals(best)[1:]):
         return "the points fill a volume with no shape to go by, and no more coincide than would by chance"
     return None
 
