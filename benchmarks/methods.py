@@ -178,6 +178,28 @@ def paired(_: Path) -> None:
     )
 
 
+def certified(_: Path) -> None:
+    """Random targets that are points, lines and planes; the last mix is one equation above the least."""
+    rng, rows = np.random.default_rng(0), []
+    for counts in ((10, 0, 0), (0, 10, 0), (0, 0, 20), (3, 3, 3), (0, 0, 7)):
+        kinds, cells = np.repeat([0, 1, 2], counts)[:, None], []
+        for noise in (0.0, 0.01, 0.3):
+            proofs = 0
+            for _trial in range(100):
+                source, vectors, slides = (rng.normal(size=(len(kinds), 3)) for _part in range(3))
+                slides = np.where(kinds == 1, vectors * slides[:, :1], np.cross(vectors, slides)) * (
+                    kinds > 0
+                )
+                target = random_motion(rng, 1)(source) + slides + rng.normal(0, noise, source.shape)
+                result = sc.fit(
+                    source, target, "sdp", directions=vectors * (kinds == 1), normals=vectors * (kinds == 2)
+                )
+                proofs += bool(result.certificate and result.certificate.certified)
+            cells.append(f"{proofs}/100")
+        rows.append([", ".join(map(str, counts)), *cells])
+    table("Certified by `sdp`", ["Points, lines, planes", "No noise", "Noise 0.01", "Noise 0.3"], rows)
+
+
 def baselines(data: Path) -> None:
     published, cells = defaultdict(list), defaultdict(list)
     with (data / "paper-bunny" / "published.csv").open() as stream:
@@ -203,7 +225,7 @@ def baselines(data: Path) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, baselines)}
+PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, certified, baselines)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
