@@ -98,6 +98,10 @@ class Elastic:
         """A cheaper model, whose fits this one can take further."""
         return replace(self, most=_ROUGH)
 
+    def within(self, bands: int) -> "Elastic":
+        """Return the model that bends in this many bands at most."""
+        return replace(self, most=self.basis.stops[: 2 + bands][-1])
+
     def lifted(self, pose: Linear) -> Deformation:
         """Return a linear pose as a deformation that is not yet bent."""
         left, scales, right = np.linalg.svd(pose.linear)

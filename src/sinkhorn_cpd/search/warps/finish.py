@@ -31,16 +31,16 @@ def lock(trial: Trial) -> bool:
     last = max(0.5 * trial.spacing, _FINEST * trial.problem.target.radius)
     while True:
         trial.cool(max(_STAGE * trial.sigma, last))
-        if not _dense(trial) and _snap(trial, LOCKED):
+        if not _dense(trial) and snap(trial, LOCKED):
             return True
         if trial.sigma <= last:
-            return _dense(trial) and follow_pattern(trial) and _snap(trial, LOCKED)
+            return _dense(trial) and follow_pattern(trial) and snap(trial, LOCKED)
 
 
 def finish(trial: Trial) -> bool:
     """End a trial that has not locked, and return whether the clouds are noisy copies all the same."""
     source = trial.problem.source.pyramid
-    if not _dense(trial) and _snap(trial, _MOSTLY):
+    if not _dense(trial) and snap(trial, _MOSTLY):
         return True
     if trial.patterned:
         return trial.alike
@@ -50,9 +50,9 @@ def finish(trial: Trial) -> bool:
         trial.take(trial.run(trial.slack(debiased=False), schedule, trial.sigma)._replace(converged=True))
         return alike
     if source.spread < source.dimension - _HOLLOW:
-        _follow_surface(trial)
+        follow_surface(trial)
     if _dense(trial) and follow_pattern(trial):
-        _snap(trial, _MOSTLY)
+        snap(trial, _MOSTLY)
     return trial.alike
 
 
@@ -76,7 +76,7 @@ def twins(problem: Problem, moved: Array, scale: float, within: float) -> float:
     return len(np.unique(rows[rows >= 0])) / len(rows) * max(len(source) / len(target), 1)
 
 
-def _snap(trial: Trial, share: float) -> bool:
+def snap(trial: Trial, share: float) -> bool:
     """Pull sample points onto their nearest targets, and keep the result if this `share` become twins."""
     problem, scale = trial.problem, trial.scale
     sample, target = probes(problem.source.pyramid), problem.target.pyramid.cells(0.0)
@@ -91,7 +91,7 @@ def _snap(trial: Trial, share: float) -> bool:
     return True
 
 
-def _follow_surface(trial: Trial) -> None:
+def follow_surface(trial: Trial) -> None:
     source = trial.problem.source.pyramid
     spacing = max(trial.spacing, trial.scale * source.size_for(_SURFACE_CELLS))
     matcher = Across(trial.slack(present=0.0, outliers=max(trial.matcher.outliers, 0.1), debiased=True))

@@ -2,17 +2,16 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud import Array
 from ...geometry.cells import Cells
 from ...geometry.pyramid import sample_rows
+from ...matching.assigned import Given
 from ...models.rigid import Rigid
 from ...recipes.base import Problem
 from ...schedules import SMALLEST_SIGMA, Annealed, Estimated
-from ...seam import Matches, Schedule, State
+from ...seam import Matches, Schedule
 from ...solvers.loop import Solution, alternate
 from ...solvers.pairs import Pairs
 from ..outcome import Outcome, Verdict
@@ -20,15 +19,6 @@ from .distortion import distortion
 
 _MOST = 20_000  # pairs: a warp has at most a thousand coefficients for each axis
 _UNRELATED = 0.2  # in radii: a larger root mean square residual is no fit at all
-
-
-class Given(NamedTuple):
-    """The matcher whose goals are known."""
-
-    goals: Array
-
-    def match(self, state: State, previous: Matches | None) -> Matches:
-        return Matches(state.source.weights, self.goals)
 
 
 def warp_pairs(problem: Problem, pairs: Pairs, allow_mirror: bool) -> Outcome:
@@ -42,7 +32,7 @@ def warp_pairs(problem: Problem, pairs: Pairs, allow_mirror: bool) -> Outcome:
         model, schedule = replace(model, learns=False), Annealed(SMALLEST_SIGMA * radius, 0.1, 40, stretch=1)
     sigma = max(math.sqrt(np.average(some.squares(pose), weights=some.weights)), SMALLEST_SIGMA * radius)
     cells = Cells(some.source, some.weights, 0.0, ordered=True)
-    found = alternate(cells, cells, Given(some.target), model, schedule, pose, sigma)
+    found = alternate(cells, cells, Given(Matches(some.weights, some.target)), model, schedule, pose, sigma)
     warp = found.pose.transform
     moved = warp.apply(some.source)
     rmse = math.sqrt(np.average(((moved - some.target) ** 2).sum(axis=1), weights=some.weights))

@@ -15,13 +15,15 @@ from ..outcome import Outcome
 from .agreement import agreement
 from .density import evened
 from .finish import finish, lock
+from .lattices import count_off
 from .starts import Start, starts
-from .trial import Trial
+from .trial import CELL, Trial
 from .unfolding import unfold
 from .verdict import judge_warp
 
 # In radii: the σ at which trials are first compared, and the blurs of the two comparisons.
 _COARSE, _BLURS = 0.1, (0.08, 0.04)
+_CELLS = 160  # σ goes lower if the source has fewer cells at that one, as a curve has
 # In log odds, as `Agreement.score`.
 _UPRIGHT, _CROPPED, _STRAINED = 4.5, -1.5, -1.3
 _BEHIND, _TIE = 6.0, 2.0  # a trial this far behind the best is dropped; this near, it is a rival
@@ -45,9 +47,12 @@ class Entry:
     def __init__(self, problem: Problem, model: Any, start: Start) -> None:
         self.trial = trial = Trial(problem, model.rough, *start)
         radius = min(problem.target.radius, trial.scale * problem.source.radius)
-        trial.cool(min(max(_COARSE * radius, 0.5 * trial.spacing), 0.7 * start.sigma))
+        coarse, source = _COARSE * radius, problem.source.pyramid
+        if len(source) > _SMALL:
+            coarse = min(coarse, trial.scale * source.size_for(_CELLS) / CELL)
+        trial.cool(min(max(coarse, 0.5 * trial.spacing), 0.7 * start.sigma))
         trial.model, self.energy, self.tried = model, trial.pose.energy, False
-        cells = problem.source.pyramid.at(0.3 * problem.source.radius)
+        cells = source.at(0.3 * problem.source.radius)
         self.marks = trial.pose.apply(cells.points)
         given = problem.start if problem.landmarks is not None else problem.given
         self.bonus = _UPRIGHT * _uprightness(given.apply(cells.points), self.marks, cells.presence)
@@ -123,6 +128,7 @@ def _search(problem: Problem) -> Outcome:
 
 
 def _concluded(trial: Trial, rivals: Sequence[Any] = (), alike: bool = True) -> Outcome:
+    alike = count_off(trial) or alike
     unfold(trial)
     return judge_warp(trial.problem, trial.solution, rivals, alike)
 

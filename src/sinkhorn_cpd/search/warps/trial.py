@@ -84,6 +84,11 @@ class Trial:
     def pose(self) -> Any:
         return self.solution.pose
 
+    @property
+    def first(self) -> float:
+        """The σ at which it began."""
+        return self.solution.sigmas[0]
+
     @cached_property
     def scale(self) -> float:
         return self.start.scale
