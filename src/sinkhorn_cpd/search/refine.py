@@ -14,7 +14,7 @@ from ..schedules import SMALLEST_SIGMA, Annealed
 from ..seam import Matches
 from ..solvers.loop import Solution, alternate
 from ..transforms import Linear
-from .pairing import SHARE, Pairing, rounded
+from .pairing import COARSE, SHARE, Pairing, rounded
 from .probe import Contact, Probe
 
 _CELLS = 7000  # of the smaller cloud. Each is the mean of its points, so more would add little
@@ -37,12 +37,14 @@ def fine_levels(pairing: Pairing) -> tuple[Cells, Cells, SurfaceSinkhorn, float]
 
 
 def on_surfaces(
-    problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25, narrowing: float = 1.0
+    problem: Problem, pairing: Pairing, pose: Linear, iterations: int = 25, narrowing: float = 0.0
 ) -> Solution:
-    """Run Sinkhorn-CPD at a small σ, with the surface-aware cost."""
+    """Run Sinkhorn-CPD at a small σ, with the surface-aware cost. `narrowing` sets a smaller σ still."""
     source, target, matcher, sigma = fine_levels(pairing)
-    sigma *= narrowing
-    schedule = Annealed(sigma, 1.0, iterations, stretch=4.0, tolerance=6e-3)
+    # Points that scatter further than their spacing would each follow their own noise at so small a σ.
+    roughness = max(view.roughness for view in pairing.views(COARSE))
+    sigma *= narrowing or 1 + matcher.sparse * min(max(2 * (roughness - 0.2), 0.0), 0.5)
+    schedule = Annealed(sigma, 1.0, iterations, stretch=4.0, tolerance=2e-3 if matcher.sparse else 6e-3)
     return alternate(source, target, matcher, quiet_model(problem), schedule, pose, sigma, problem.backend)
 
 

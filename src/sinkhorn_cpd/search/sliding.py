@@ -90,4 +90,6 @@ def by_detail(problem: Problem, pairing: Pairing, pose: Array, freedom: Freedom)
     rest = np.delete(peaks, around[best, _BACKGROUND - 2 : _BACKGROUND + 3] % count)
     if peaks[best] < max(_PEAK * rest.std(), 1.3 * rest.max()):
         return None
+    if not freedom.free.size and abs(best - count // 2) <= 1:
+        return None  # the pose already holds that angle
     return on_surfaces(problem, pairing, problem.model.allowed(Linear(poses[best])), narrowing=NARROWING)
