@@ -2,7 +2,7 @@
 
 import time
 
-from .console import EXIT_CODES, progress_bar, say, show
+from .console import EXIT_CODES, progress_bar, registering, say, show
 
 
 def command(
@@ -39,7 +39,7 @@ def command(
     trial = bunny_trial(source, generator(seed, "demo"), noise, outliers, overlap, angle)
     say(f"Aligning {points:,} points with a view of {overlap:.0%} of them, turned by {angle:g}°,")
     say(f"with noise of {noise:g} and {outliers:.0%} clutter.")
-    with progress_bar() as progress:
+    with progress_bar() as progress, registering():
         registered(source, trial.target, method=method, progress=progress)  # loads the kernels
     started = time.perf_counter()
     result = registered(source, trial.target, method=method)
