@@ -91,8 +91,10 @@ def histogram(deviation: "Deviation") -> Any:
 
 def convergence(history: Sequence[float]) -> Any:
     steps = {"type": "scatter", "x": np.arange(len(history)) + 1, "y": history, "line": {"color": _TARGET}}
+    scale = {"type": "log", "dtick": 1} if max(history) > 30 * min(history) else {"rangemode": "tozero"}
+    whole = {"dtick": len(history) // 12 + 1}
     return figure(
-        [steps], _CHART | {"xaxis": _axis("iteration"), "yaxis": _axis("matching width σ") | {"type": "log"}}
+        [steps], _CHART | {"xaxis": _axis("iteration") | whole, "yaxis": _axis("matching width σ") | scale}
     )
 
 
@@ -136,7 +138,7 @@ class _View:
             }
         else:
             shape = dict(zip("xyz", 1.75 * (high - low) / np.linalg.norm(high - low), strict=True))
-            camera = {"eye": {"x": 1.0, "y": -1.6, "z": 1.2}, "center": {"z": -0.1}}
+            camera = {"eye": {"x": 1.15, "y": -1.85, "z": 1.4}, "center": {"z": -0.1}}
             scene = {"aspectmode": "manual", "aspectratio": shape, "camera": camera, "domain": {"x": domain}}
             self.layout = {f"scene{self.suffix}": axes | scene}
 
