@@ -29,6 +29,8 @@ from scenes import terrain
 
 Call = Callable[[np.ndarray, np.ndarray], Any]
 HEADER = "Pairs", "Recall, %", "Median RE of successes, °", "Mean RE, °", "Median ms"
+
+
 class Run(NamedTuple):
     right: bool
     re: float

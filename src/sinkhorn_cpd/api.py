@@ -13,6 +13,7 @@ from .deformable import for_model
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan, device_of, scan_pair
+from .kernels.blas import serial_blas
 from .kernels.pool import thread_limit
 from .problem import state_problem
 from .recipes import Method, method_for
@@ -94,11 +95,11 @@ def prepare(cloud: Any, weights: Any = None) -> Scan:
 
 def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
     """Run a method on a problem and judge what it finds."""
-    rigid = problem.kind in ("rigid", "similarity")
-    if method == "auto":
-        return search(problem) if rigid else search_warp(problem)
-    solution = method_for(method, problem.kind, problem.source.dimension).run(problem)
-    return judge(problem, solution) if rigid else judge_warp(problem, solution)
+    chosen = None if method == "auto" else method_for(method, problem.kind, problem.source.dimension)
+    if problem.kind in ("rigid", "similarity"):
+        return judge(problem, chosen.run(problem)) if chosen else search(problem)
+    with serial_blas():
+        return judge_warp(problem, chosen.run(problem)) if chosen else search_warp(problem)
 
 
 def result_of(problem: Problem, outcome: Outcome) -> Result:

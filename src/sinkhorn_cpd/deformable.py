@@ -9,6 +9,7 @@ from .cloud import Array, Cloud, as_array
 from .errors import InputError
 from .geometry.scan import Scan
 from .inputs import as_cloud
+from .kernels.blas import serial_blas
 from .models.rigid import Landmarks
 from .recipes.base import WARPS
 from .recipes.options import check_positive
@@ -110,6 +111,7 @@ def _wired_alike(first: Cloud, second: Cloud) -> bool:
     return np.array_equal(own, other)
 
 
+@serial_blas()
 def deformable_model(model: Any, kind: str, moving: Scan, fixed: Scan, landmarks: Landmarks | None) -> Any:
     """Return the `Model` for a warp's name or a `Deformable`."""
     from .models.bases import BASES

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from ..errors import InputError
+from ..kernels.blas import blas
 from ..kernels.pool import thread_limit
 from .executors import Workers
 
@@ -87,15 +87,7 @@ def _until_broken(function: Callable[[Task], Any], waiting: Iterator[Task], work
 def _attempt(function: Callable[[Task], Any], task: Task, threads: int | None, foreign: bool) -> Any:
     """A `foreign` worker was not started by us, so nobody has limited its BLAS."""
     try:
-        with thread_limit(threads), _blas().limit(limits=threads) if foreign else nullcontext():
+        with thread_limit(threads), blas().limit(limits=threads) if foreign else nullcontext():
             return function(task)
     except Exception as error:
         return Failure.of(error)
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

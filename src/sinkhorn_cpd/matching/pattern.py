@@ -40,6 +40,10 @@ class Pattern(NamedTuple):
         slopes = (means - points - (centres - points) / _WIDER**2) / sigma**2
         return cls(np.log((fine + 1e-30) / (wide + 1e-30)), slopes, means - points, fine > 0.02 * wide)
 
+    def thinness(self, rows: Array) -> float:
+        """Return how many dimensions of its space the cloud usually lacks at these points."""
+        return float(np.median(self.values[rows])) / math.log(_WIDER) + self.slopes.shape[1]
+
     def correlation(self, other: "Pattern") -> float:
         """Return how alike two patterns are, from -1 to 1, where both have points."""
         shared = self.present & other.present

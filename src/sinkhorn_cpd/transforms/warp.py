@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from os import PathLike
 from typing import Any
@@ -17,6 +18,7 @@ _STEP = 1e-6  # of the differences that give a derivative, as a share of the war
 _SOLVED = 1e-9  # an inverse's residual, as a share of that size
 _BLOCK = 1 << 16  # points inverted at once
 _NEWTON_STEPS = 60
+_STARTS = 2000  # grid nodes from which it starts
 _SEEDS = 20_000  # grid nodes from which the points that Newton's method misses start again
 _RESTARTS = 12
 
@@ -119,12 +121,22 @@ class Inverse(Warp):
     def inverse(self) -> Warp:
         return self.warp
 
-    def apply(self, points: Array) -> Array:
-        nodes = _lattice(self.warp.corners, 512)
+    @cached_property
+    def _starts(self) -> tuple[Array, Any, Array]:
+        """Grid nodes, a tree of their images, and the best linear map back.
+
+        Beyond its source a warp may fold, so Newton's method starts within the source's box.
+        """
+        from scipy.spatial import KDTree
+
+        nodes = _lattice(self.warp.corners, _STARTS)
         images = self.warp.apply(nodes)
-        centre, middle = nodes.mean(axis=0), images.mean(axis=0)
-        back = np.linalg.lstsq(images - middle, nodes - centre)[0]
-        size = np.ptp(images, axis=0).max()
+        back = np.linalg.lstsq(images - images.mean(axis=0), nodes - nodes.mean(axis=0))[0]
+        return nodes, KDTree(images), back
+
+    def apply(self, points: Array) -> Array:
+        nodes, tree, back = self._starts
+        middle, size = tree.data.mean(axis=0), (tree.maxes - tree.mins).max()
         found = np.full(points.shape, np.nan)
         finite = np.flatnonzero(np.isfinite(points).all(axis=1))
         for start in range(0, len(finite), _BLOCK):
@@ -132,7 +144,8 @@ class Inverse(Warp):
             goals = points[rows]
             # Far from the warp or from the origin, rounding sets the limit.
             bounds = _SOLVED * (size + abs(goals - middle).max(axis=1)) + 1e-14 * abs(goals).max(axis=1)
-            guess = (goals - middle) @ back + centre
+            near = tree.query(goals.clip(middle - 1e6 * size, middle + 1e6 * size))[1]
+            guess = nodes[near] + (goals - tree.data[near]) @ back
             missed = self._newton(guess, goals, bounds)
             if len(missed):
                 guess[missed] = self._restarted(goals[missed], bounds[missed])

@@ -17,7 +17,7 @@ from ...seam import State
 from .finish import TWIN, follow_surface, snap, twins
 from .trial import Trial, probes
 
-_FEW, _MOST = 1000, 30_000  # points: fewer are tried whatever their pattern, and more take too long
+_FEW, _MOST = 1000, 8000  # points: fewer are tried whatever their pattern, and more take too long
 _REGULAR = 0.6  # the nearest tenth of the neighbours over the median one; random samples have 0.4
 _ALL = 0.998
 _BANDS = 1, 1, 2, 2, 3, 3, 3, 3, 3  # of the warp, in each round

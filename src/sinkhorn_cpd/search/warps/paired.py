@@ -7,6 +7,7 @@ import numpy as np
 
 from ...geometry.cells import Cells
 from ...geometry.pyramid import sample_rows
+from ...kernels.blas import serial_blas
 from ...matching.assigned import Given
 from ...models.rigid import Rigid
 from ...recipes.base import Problem
@@ -21,6 +22,7 @@ _MOST = 20_000  # pairs: a warp has at most a thousand coefficients for each axi
 _UNRELATED = 0.2  # in radii: a larger root mean square residual is no fit at all
 
 
+@serial_blas()
 def warp_pairs(problem: Problem, pairs: Pairs, allow_mirror: bool) -> Outcome:
     """Fit a warp by least squares under its prior. A spline with a control at each pair meets them all."""
     some = replace(pairs.only(sample_rows(len(pairs), _MOST)), kind="similarity", model=Rigid(True))

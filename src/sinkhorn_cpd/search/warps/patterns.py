@@ -17,6 +17,7 @@ _FIRST, _LAST = 0.02, 0.0015  # σ in radii, if the spacing is finer
 _CURVE = 1.4  # a cloud of fewer dimensions is a curve
 # Along one, a warp first slides from this many times the first σ, trusting the data this much more.
 _SLIDE, _TRUST, _SLIDE_STEPS = 6, 6, 30
+_THIN = 0.5  # a source that lacks fewer dimensions than this shows no relief
 _LARGE = 30_000
 _STAGE = 0.45
 _CELL = 0.25  # in σ. Wider cells would add a pattern of their own.
@@ -33,10 +34,19 @@ def finest_sigma(problem: Problem, scale: float) -> float:
 def likeness(problem: Problem, transform: Transform, scale: float, sigma: float | None = None) -> float:
     """Return the correlation of the variations in the two clouds' densities, by default of the finest."""
     source, sigma = problem.source.pyramid, sigma or finest_sigma(problem, scale)
-    marks = probes(source).points
+    marks, target = probes(source).points, _level(problem.target.pyramid, sigma)
     own = Pattern.of(_level(source, sigma / scale), marks, sigma / scale, problem.backend)
-    target = _level(problem.target.pyramid, sigma)
     return own.correlation(Pattern.of(target, transform.apply(marks), sigma, problem.backend))
+
+
+def relief(problem: Problem, transform: Transform, scale: float, sigma: float) -> float:
+    """Return how far the target is thin where the source is: 1 if as thin, and 0 if it fills the space."""
+    source, target = problem.source.pyramid.at(sigma / scale), problem.target.pyramid.at(sigma)
+    moved = Cells(transform.apply(source.points), source.weights, sigma, ordered=True)
+    own, other = (Pattern.of(cloud, moved.points, sigma, problem.backend) for cloud in (moved, target))
+    if not other.present.any() or (thin := own.thinness(other.present)) < _THIN:
+        return 1.0
+    return other.thinness(other.present) / thin
 
 
 def follow_pattern(trial: Trial) -> bool:

@@ -18,15 +18,17 @@ from ...transforms import Linear, Transform
 from ...transforms.warp import Warp
 from ..freedom import in_words
 from ..outcome import Outcome
-from .agreement import agreement
+from .agreement import Agreement, agreement
 from .distortion import distortion
 from .finish import LOCKED, TWIN, twins
-from .patterns import ALIKE, likeness
+from .patterns import ALIKE, likeness, relief
 from .trial import probes
 
 _ON_TARGET = 2.5  # in the target's spacings
 _BLUR = 0.04  # in radii, or one spacing if that is more
 _COVER, _OFFSET = 0.8, 0.3  # a fit covers this much of one cloud, and lies within this many blurs of it
+_RELIEF = 0.45  # the target is at least this thin along the source; in a haze, any shape lies on points
+_FEW, _CLEAN = 400, 0.65  # with fewer points, a fit to less than this share of the target may be luck
 _FREE = 0.012  # a rigid motion is free if so little of it is across the shape
 
 
@@ -39,8 +41,7 @@ def judge_warp(
     points = probes(source).points
     moved = transform.apply(points)
     bent = distortion(transform, points, moved)
-    scale = bent.scale
-    exact = twins(problem, moved, scale, TWIN) > LOCKED
+    exact = twins(problem, moved, bent.scale, TWIN) > LOCKED
     tolerance = target.dense_spacing * (0.5 if exact else _ON_TARGET)
     rows, squares = nearest(pack(moved), target.cells(0.0).tiles, tolerance)
     close = rows >= 0
@@ -53,18 +54,24 @@ def judge_warp(
     )
     if not close.any():
         return outcome("failed", ("no part of the source lies on the target",))
-    folds = bent.folds
-    faults = [] if exact else folds * bent.broken + _misfit(problem, transform, scale) + bent.strain(close)
-    if faults:
+    if exact:
+        return outcome("ambiguous" if bent.folds else "good", tuple(bent.folds))
+    blur = max(_BLUR * problem.target.radius, target.dense_spacing, bent.scale * source.dense_spacing)
+    fit = agreement(problem, transform, bent.scale, blur, across=True)
+    misfit = _misfit(fit, relief(problem, transform, bent.scale, blur), isinstance(transform, Linear))
+    if faults := bent.folds * bent.broken + misfit + bent.strain(close):
         return outcome("failed", tuple(faults))
-    if alike is None:
-        alike = exact or likeness(problem, transform, scale) > ALIKE
-    weak = () if alike or problem.landmarks is not None else _free_motions(problem, transform, scale)
-    reasons = folds + [f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}"] * bool(weak)
-    rivals = () if weak or alike else rivals
-    reasons += ["another warp fits about as well, as on a symmetric shape: give landmarks or init"] * bool(
-        rivals
-    )
+    reasons = bent.folds
+    weak: tuple[str, ...] = ()
+    if alike or (alike is None and likeness(problem, transform, bent.scale) > ALIKE):
+        rivals = ()
+    elif problem.landmarks is None and (weak := _free_motions(problem, transform, bent.scale)):
+        rivals = ()
+        reasons.append(f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")
+    elif rivals:
+        reasons.append("another warp fits about as well, as on a symmetric shape: give landmarks or init")
+    elif len(source) < _FEW and fit.target < _CLEAN and problem.landmarks is None and not problem.guessed:
+        reasons.append("so few points could fit a part of the target by chance: give landmarks or init")
     return outcome(
         "ambiguous" if reasons else "good",
         tuple(reasons),
@@ -73,16 +80,15 @@ def judge_warp(
     )
 
 
-def _misfit(problem: Problem, transform: Transform, scale: float) -> list[str]:
-    source, target = problem.source, problem.target
-    spacing = max(target.pyramid.dense_spacing, scale * source.pyramid.dense_spacing)
-    fit = agreement(problem, transform, scale, max(_BLUR * target.radius, spacing), across=True)
+def _misfit(fit: Agreement, thin: float, linear: bool) -> list[str]:
     if max(fit.source, fit.target) < _COVER:
         return [
             f"the fit is poor: only {fit.source:.0%} of the source lies on the target, "
             f"and {fit.target:.0%} of the target on the source"
         ]
-    hint = ', or need a warp such as "nonrigid"' * isinstance(transform, Linear)
+    if thin < _RELIEF:
+        return ["the fit is poor: the target fills the space round the source, and does not show its shape"]
+    hint = ', or need a warp such as "nonrigid"' * linear
     return [f"the fit is poor: the shapes lie near each other, but differ in detail{hint}"] * (
         fit.offset > _OFFSET
     )
