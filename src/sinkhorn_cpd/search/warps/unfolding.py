@@ -19,7 +19,8 @@ _THIN, _WANTED = 0.25, 0.4  # a stretch below the first share of the usual one i
 _STEP = 0.01  # half the length of a brace, in radii
 _STRENGTHS = 1e2, 1e3, 1e3, 1e4, 1e4, 1e5  # the precision of a brace's stretch in each round
 _TOLERATED = 0.1  # how far the fitted points may move for it, in spacings
-_CHECKED, _AROUND = 12_000, 1500  # points of the source that are watched, and points of its box
+_MARGIN = 0.3  # round the box, in radii. A fold just outside it would offer the inverse a second answer.
+_CHECKED, _AROUND = 12_000, 4000  # points of the source that are watched, and points of its box
 
 
 def unfold(trial: Trial) -> None:
@@ -29,9 +30,9 @@ def unfold(trial: Trial) -> None:
         return
     source, scale, size = trial.problem.source, trial.scale, len(pose.rest)
     hand, points = np.sign(np.linalg.det(pose.rest)), probes(source.pyramid).points
-    low, high = pose.transform.box
+    low, high = pose.transform.box + _MARGIN * source.radius * np.array([[-1], [1]])
     around = np.random.default_rng(0).uniform(low, high, (min(_AROUND, 3 * len(points)), size))
-    if (hand * np.linalg.det(derivative(pose.transform, np.vstack([points, around])))).min() > 0:
+    if (hand * np.linalg.det(derivative(pose.transform, np.vstack([points, around[::2]])))).min() > 0:
         return
     points = source.pyramid.points[sample_rows(len(source.pyramid), _CHECKED)]
     watched, step = np.vstack([points, around]), _STEP * source.radius
