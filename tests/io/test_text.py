@@ -45,6 +45,7 @@ FORMS = {
     "survey": table("{i},{y},{x},{z},kerb", "Point,Northing,Easting,Elevation,Description\n"),
     "units in names": table("{x} {y} {z}", "Easting (m) Northing (m) Height (m)\n"),
     "units row": table("{x},{y},{z},a", "x,y,z,code\nm,m,m,\n"),
+    "units row of dashes": table("{x},{y},{z},a", "x,y,z,code\n-,-,-,\n"),
     "units row of words": table("{x},{y},{z},a", "x,y,z,code\n,,,text\n"),
     "ids": table("{i} {x} {y} {z}"),
     "padded ids": table("00{i},{x},{y},{z}"),
