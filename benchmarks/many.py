@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from multiprocessing import get_context
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import generator, random_motion
@@ -105,6 +106,15 @@ def degrees_off(poses: Poses, truths: Poses) -> list[float]:
     ]
 
 
+def degrees_off_together(poses: Poses, truths: Poses) -> float:
+    """The worst rotation error once all placed scans are turned as one to fit the true poses."""
+    both = [(pose, truth) for pose, truth in zip(poses, truths, strict=True) if pose is not None]
+    frames = Rotation.from_matrix(
+        [truth[:3, :3] @ pose[:3, :3].T for pose, truth in both if truth is not None]
+    )
+    return np.degrees((frames.mean().inv() * frames).magnitude()).max()
+
+
 def shuffled_object(data: Path, name: str, stranger: Path, seed: int) -> tuple[list[np.ndarray], Poses]:
     """An object's scans and one of another, in random order and poses, and their true poses."""
     rng, stored = generator(seed, name), json.loads((data / name / "poses.json").read_text())
@@ -130,39 +140,54 @@ def objects(data: Path) -> None:
             ("sinkhorn-cpd", result.poses, len(result.links), ours),
             ("Open3D", theirs, len(scans) * (len(scans) - 1) // 2, peer),
         ):
-            errors = degrees_off(poses, truths)
+            errors = degrees_off_together(poses, truths), max(degrees_off(poses, truths))
             fate = "left out" if poses[stranger] is None else "placed"
-            figures = f"{np.median(errors):.2f}°", f"{max(errors):.2f}°", fate, f"{seconds:.2f} s"
+            figures = *(f"{error:.2f}°" for error in errors), fate, f"{seconds:.2f} s"
             rows.append([name, tool, tried, *figures, f"{peer / seconds:.1f}×"])
-    header = ["set", "tool", "pairs tried", "median RE", "worst RE", "other object", "time", "speed"]
+    header = [
+        "set",
+        "tool",
+        "pairs tried",
+        "worst RE",
+        "from the first scan",
+        "other object",
+        "time",
+        "speed",
+    ]
     table("Shuffled scans in random poses, with one of another object", header, rows)
 
 
-def rooms(data: Path, drawn: int | None) -> None:
+def rooms(data: Path, drawn: int | None, wanted: str) -> None:
     folder, rows = data / "3dmatch", []
     listed = json.loads((folder / "pairs.json").read_text())
-    for scene in sorted({pair["source"].split("/")[0] for pair in listed}):
+    for scene in sorted(name for name in {pair["source"].split("/")[0] for pair in listed} if wanted in name):
         rng, files = generator(0, scene), cloud_files(folder / scene)
         names = [f"{scene}/{files[index].name}" for index in rng.permutation(len(files))]
         motions = {name: random_motion(rng, 2.0) for name in names}
         scans = {name: motions[name](sc.read(folder / name).points) for name in names}
         pairs = [pair for pair in listed if pair["source"] in scans]
+        pairs = [pairs[index] for index in rng.permutation(len(pairs))[:drawn]]
         result, seconds = timed(sc.register_many, scans.values())
-        poses = dict(zip(names, result.poses, strict=True))
-        merged = [
-            None if s is None or t is None else np.linalg.inv(t) @ s
-            for s, t in ((poses[pair["source"]], poses[pair["target"]]) for pair in pairs)
-        ]
-        some = [pairs[index] for index in rng.permutation(len(pairs))[:drawn]]
-        alone = sc.register_batch([(scans[pair["source"]], scans[pair["target"]]) for pair in some])
-        shares = [
-            f"{np.mean([satisfied(*each, motions) for each in zip(*both, strict=True)]):.1%}"
-            for both in ((pairs, merged), (some, [found.matrix for found in alone]))
-        ]
+        ends = [(names.index(pair["source"]), names.index(pair["target"])) for pair in pairs]
+        alone = sc.register_batch([(scans[pair["source"]], scans[pair["target"]]) for pair in pairs])
+        matrices = [[between(groups, *end) for end in ends] for groups in (result.groups[:1], result.groups)]
+        hits = np.array(
+            [
+                [satisfied(pair, matrix, motions) for pair, matrix in zip(pairs, way, strict=True)]
+                for way in (*matrices, [found.matrix for found in alone])
+            ]
+        )
+        wide = np.array([pair["benchmark"] == "3DMatch" for pair in pairs])
+        shares = [f"{way.mean():.0%} ({way[wide].mean():.0%}, {way[~wide].mean():.0%})" for way in hits]
         placed = f"{len(names) - len(result.unplaced)} of {len(names)}"
-        rows.append([scene, placed, len(result.links), f"{seconds:.0f} s", len(pairs), *shares, len(some)])
-    header = ["scene", "placed", "pairs tried", "time", "listed", "merged", "pairwise", "of"]
-    table("3DMatch and 3DLoMatch pairs within 15° and 0.3 m, from shuffled scans", header, rows)
+        rows.append([scene, placed, len(result.links), f"{seconds:.0f} s", len(pairs), *shares])
+    header = ["scene", "placed", "pairs tried", "time", "pairs judged", "poses", "groups", "pairwise"]
+    table("Listed pairs within 15° and 0.3 m: all (3DMatch, 3DLoMatch)", header, rows)
+
+
+def between(groups: Sequence[dict[int, np.ndarray]], source: int, target: int) -> np.ndarray | None:
+    shared = [group for group in groups if source in group and target in group]
+    return np.linalg.inv(shared[0][target]) @ shared[0][source] if shared else None
 
 
 def satisfied(pair: dict[str, Any], matrix: np.ndarray | None, motions: dict[str, sc.Linear]) -> bool:
@@ -187,7 +212,7 @@ def merge_files(files: list[Path], ordered: bool) -> tuple[Poses, int, float, fl
 
 def site() -> None:
     rows = []
-    for count, ordered in ((50, False), (200, False), (400, False), (200, True)):
+    for count, ordered in ((50, False), (200, False), (200, True)):
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             files, truths = [], []
             for points, truth in made_up_site(count, 30_000, ordered=ordered):
@@ -278,13 +303,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument(
-        "--pairs", type=int, default=100, help="pairs of each room to register alone; 0 for all"
-    )
+    parser.add_argument("--pairs", type=int, default=270, help="pairs of each room to judge; 0 for all")
+    parser.add_argument("--room", default="", help="only the rooms with this in their name")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", sc.RegistrationWarning)
     data = arguments.data.resolve()
-    run = [lambda: objects(data), lambda: rooms(data, arguments.pairs or None), site, lambda: batches(data)]
+    run = [
+        lambda: objects(data),
+        lambda: rooms(data, arguments.pairs or None, arguments.room),
+        site,
+        lambda: batches(data),
+    ]
     for part in arguments.only:
         run[parts.index(part)]()
 

@@ -12,6 +12,7 @@ import pytest
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.bench.shapes import made_up_shape
+from sinkhorn_cpd.kernels.tiles import pack_arrays
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 TARGET = made_up_shape(8000)
@@ -106,3 +107,17 @@ def test_the_import_and_the_help_load_nothing_heavy():
     )
     done = python(script)
     assert "register" in done.stdout and done.stderr.split() == []
+
+
+@linux
+def test_an_interrupt_inside_a_kernel_stays_an_interrupt():
+    points = np.random.default_rng(0).random((1_000_000, 3))
+    pack_arrays(points[:9])
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.002)
+            while True:
+                pack_arrays(points)
+    finally:
+        signal.signal(signal.SIGALRM, usual)
