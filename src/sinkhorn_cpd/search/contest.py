@@ -60,6 +60,11 @@ class Candidate:
         """Whether its score can tell it from other poses. Any two lumps of points cover each other."""
         return self.pairing.surfaces or self.coincidence > 0
 
+    @property
+    def filled(self) -> bool:
+        """Whether either cloud fills a volume."""
+        return self.fit is not None and any(view.filled for view in self.pairing.views(COARSE))
+
     def rate(self, whole: bool) -> None:
         """Set the merit. Among poses of a `whole` shape, matches say little: any symmetric pose gets some."""
         self.merit = self.score
@@ -74,19 +79,23 @@ class Candidate:
 class Contest:
     """Candidates of one handedness: that of `problem.given`, or the other if `mirror`.
 
-    It shares the views of the contest that it is `like`, unless its own are to be `steep`; see `Pairing`.
+    It shares the probe and the views of the contest that it is `like`, unless it has its own `kind` of views.
     """
 
     def __init__(
-        self, problem: Problem, mirror: bool = False, like: "Contest | None" = None, steep: bool = False
+        self,
+        problem: Problem,
+        mirror: bool = False,
+        like: "Contest | None" = None,
+        kind: type[Pairing] | None = None,
     ) -> None:
         self.problem, self.scaled = problem, problem.kind != "rigid"
         source, target = problem.source.pyramid, problem.target.pyramid
         self.dimension = source.dimension
         self.mirror = mirror != bool(np.linalg.det(problem.given.matrix) < 0)
         self.probe: Probe = like.probe if like else Probe(source, target)
-        self._pairings: dict[int, Pairing] = like._pairings if like and not steep else {}
-        self.steep: bool = steep or bool(like and like.steep)
+        self._pairings: dict[int, Pairing] = like._pairings if like and not kind else {}
+        self._kind: type[Pairing] = kind or (like._kind if like else Pairing)
         self._matched: dict[tuple[Pairing, int], Matched] = {}
         self._markers = source.sample[sample_rows(len(source.sample), 32)]
         self.candidates: list[Candidate] = []
@@ -101,9 +110,7 @@ class Contest:
     def pairing(self, scale: float = 1.0) -> Pairing:
         step = round(math.log(scale, _SCALE_STEP))
         if step not in self._pairings:
-            self._pairings[step] = Pairing(
-                self.probe.source, self.probe.target, _SCALE_STEP**step, self.steep
-            )
+            self._pairings[step] = self._kind(self.probe.source, self.probe.target, _SCALE_STEP**step)
         return self._pairings[step]
 
     def matched(self, pairing: Pairing, count: int) -> Matched:

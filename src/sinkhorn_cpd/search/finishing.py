@@ -4,7 +4,7 @@ from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
 from .contest import TIE, Candidate, Contest
-from .freedom import LOOSE_TURN, Freedom
+from .freedom import Freedom, loose_turn
 from .gathering import freedom_of
 from .lopsided import on_dense_surface
 from .outcome import Outcome
@@ -58,7 +58,7 @@ def _refined(problem: Problem, best: Candidate, free: Freedom) -> Solution:
     if not pairing.surfaces and all(view.filled for view in pairing.views(COARSE)):
         return on_volumes(problem, pose)
     solution = on_surfaces(problem, pairing, pose, 25 if best.score > -TIE else 4)
-    if best.fit and best.fit.whole > -TIE and free.turns_loosely(LOOSE_TURN):
+    if best.fit and best.fit.whole > -TIE and loose_turn(free.covariance(), hint=True) is not None:
         return by_detail(problem, pairing, solution.pose.matrix, free) or solution
     return solution
 

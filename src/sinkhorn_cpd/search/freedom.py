@@ -12,8 +12,9 @@ from ..transforms import Linear
 from .pairing import COARSE, Pairing
 from .surfaces import PARAMETERS
 
-LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
-UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
+_LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
+_UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
+_MISFIT = 1.65  # the errors of real poses over what independent residuals would give
 _NOISE = 0.2  # noise tilts normals by a variance of about this share of 1 - flatness
 _BLUR = 0.005  # 1 - flatness of a perfect plane
 _FLOOR = 2e-4  # slopes of under a degree hold nothing
@@ -29,7 +30,7 @@ class Freedom(NamedTuple):
         metric: (K, K) the mean squared distance that a motion moves the source.
         play: In cells, how far the least resisted motion goes before it doubles the residuals.
         excess: The residuals between the surfaces, over their own roughness.
-        information: (K, K) the inverse of a rough covariance.
+        information: (K, K) the normal equations over the variance of the residuals.
     """
 
     free: Array
@@ -40,16 +41,25 @@ class Freedom(NamedTuple):
     excess: float
     information: Array
 
-    def turns_loosely(self, limit: float) -> bool:
-        """Whether the rough covariance hints at a turn in 3-D beyond `limit` and far beyond the others."""
-        if len(self.centre) != 3:
-            return False
-        variances = np.linalg.eigvalsh(np.linalg.pinv(self.information, hermitian=True)[3:6, 3:6])
-        return bool(variances[-1] > max((0.6 * limit) ** 2, 0.6 * UNEVEN**2 * variances[0]))
+    def covariance(self) -> Array:
+        """Return a rough covariance about `centre`, at hardly any cost."""
+        return _MISFIT**2 * np.linalg.pinv(self.information, hermitian=True)
 
     def moved(self, pose: Array, motion: Array) -> Array:
         """Apply a motion of any size as many short ones, which stay on a curved surface."""
         return np.linalg.matrix_power(motion_matrix(motion / 4096, self.centre), 4096) @ pose
+
+
+def loose_turn(covariance: Array, slack: float = 1.0, hint: bool = False) -> Array | None:
+    """Return the standard deviation of a turn in 3-D that is far less certain than others, as a vector.
+
+    For a `hint`, the turn need not stand out as far.
+    """
+    if len(covariance) < 6:
+        return None
+    variances, axes = np.linalg.eigh(covariance[3:6, 3:6])
+    loose = variances[-1] > max((slack * _LOOSE_TURN) ** 2, (0.6 if hint else 1) * _UNEVEN**2 * variances[0])
+    return axes[:, -1] * math.sqrt(variances[-1]) if loose else None
 
 
 def open_parameters(problem: Problem) -> Array:

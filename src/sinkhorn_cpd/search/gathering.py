@@ -7,7 +7,7 @@ from itertools import islice
 from ..recipes.base import Problem
 from .contest import DECISIVE, TIE, Candidate, Contest
 from .freedom import Freedom, freedom
-from .pairing import COARSE, FINE, relief_gain
+from .pairing import COARSE, FINE, SteepPairing, relief_gain
 from .stages import Stage, as_given, by_annealing, by_sweep, by_symmetry, stages
 
 _ROUNDS = 5  # in a search that stays in doubt, for the progress shown
@@ -37,7 +37,7 @@ def near_the_start(contest: Contest) -> None:
 def try_other_turns(contest: Contest) -> None:
     """See whether a volume whose points do not coincide has any shape to go by."""
     best = contest.best
-    if best and best.fit and not best.sharp and best.pairing.views(COARSE)[0].filled:
+    if best and best.filled and not best.sharp:
         others = Contest(contest.problem, like=contest)
         others.enter(best.pose[None])
         by_sweep(best.pairing, others)
@@ -52,7 +52,7 @@ def by_relief(contest: Contest, fill: Callable[[Contest], None], settle: bool = 
         return contest
     if best.coincidence > 0 or (best.score > DECISIVE and not _slides(contest)):
         return contest
-    steep = Contest(contest.problem, like=contest, steep=True)
+    steep = Contest(contest.problem, like=contest, kind=SteepPairing)
     if settle:
         steep.enter_rough(steep.pairing(best.pairing.scale), best.pose[None], (4.0, 2.0, 1.5, 1.0, 0.6))
     if not steep.decided:

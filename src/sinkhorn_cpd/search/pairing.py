@@ -29,15 +29,14 @@ def relief_gain(source: View, target: View) -> float:
 
 
 class Pairing:
-    """A source and a target pyramid, on the supposition that the source must grow by `scale`.
+    """A source and a target pyramid, on the supposition that the source must grow by `scale`."""
 
-    If `steep`, the views exaggerate gentle relief until its slopes are those of an ordinary scene.
-    """
-
-    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0, steep: bool = False) -> None:
-        self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
-        self.dimension, self.steep = source.dimension, steep
+    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0) -> None:
+        self.source, self.target, self.scale = self._cleaned(source), self._cleaned(target), scale
+        self.dimension = source.dimension
         self._views: dict[float, tuple[View, View]] = {}
+
+    _cleaned = staticmethod(without_clutter)
 
     @cached_property
     def spacing(self) -> float:
@@ -57,13 +56,14 @@ class Pairing:
     def views(self, count: float) -> tuple[View, View]:
         """Return the source's and the target's view at `size(count)`."""
         if count not in self._views:
-            size = self.size(count)
-            sides = (self.source, rounded(size / self.scale)), (self.target, size)
-            source, target = each(lambda side: View.of(*side), sides, 1500 * count)
-            if self.steep and (gain := relief_gain(source, target)) > 1:
-                source, target = source.steepened(gain), target.steepened(gain)
-            self._views[count] = source, target
+            self._views[count] = self._build(count)
         return self._views[count]
+
+    def _build(self, count: float) -> tuple[View, View]:
+        size = self.size(count)
+        sides = (self.source, rounded(size / self.scale)), (self.target, size)
+        source, target = each(lambda side: View.of(*side), sides, 1500 * count)
+        return source, target
 
     def flatness(self, count: float) -> float:
         return min(view.mean_flatness for view in self.views(count))
@@ -81,3 +81,26 @@ class Pairing:
     @property
     def marks(self) -> bool:
         return min(len(self.source), len(self.target)) < FEW
+
+
+class SteepPairing(Pairing):
+    """Its views exaggerate gentle relief, until the slopes are those of an ordinary scene."""
+
+    def _build(self, count: float) -> tuple[View, View]:
+        source, target = super()._build(count)
+        gain = max(relief_gain(source, target), 1.0)
+        return source.steepened(gain), target.steepened(gain)
+
+
+class QuickPairing(Pairing):
+    """It keeps the clutter and views the pyramids' standard levels, which a method has already built."""
+
+    _cleaned = staticmethod(lambda pyramid: pyramid)
+
+    @cached_property
+    def spacing(self) -> float:
+        return _GAPS[self.dimension] * min(self.scale * self.source.spacing, self.target.spacing)
+
+    def _build(self, count: float) -> tuple[View, View]:
+        size = RATIO ** math.ceil(math.log(self.size(count), RATIO) - 0.3)
+        return View.of(self.source, rounded(size / self.scale)), View.of(self.target, size)

@@ -10,8 +10,11 @@ from .finishing import finish, no_pose
 from .gathering import by_relief, corroborate, freedom_of, gather, near_the_start, try_other_turns
 from .mirrors import better_mirror
 from .outcome import Outcome
+from .pairing import Pairing, QuickPairing
 from .planar import flattened, lifted
 from .verdict import conclude
+
+_PLAIN = 0.5  # a score at a glance that needs no closer look
 
 
 def search(problem: Problem, effort: int | None = None) -> Outcome:
@@ -45,7 +48,8 @@ def judge(problem: Problem, solution: Solution) -> Outcome:
         outcome := lifted(problem, flat, judge(flat, solution._replace(pose=flat.given)))
     ):
         return replace(outcome, solution=solution)
-    contest, pose = Contest(replace(problem, given=solution.pose)), solution.pose.matrix
+    pose = solution.pose.matrix
+    contest = Contest(replace(problem, given=solution.pose, guessed=True), kind=QuickPairing)
     contact = contest.probe.contact(pose)
 
     def weigh(contest: Contest) -> None:
@@ -55,8 +59,15 @@ def judge(problem: Problem, solution: Solution) -> Outcome:
         corroborate(contest, 0.0)
         try_other_turns(contest)
 
-    weigh(contest)
-    contest = by_relief(contest, weigh, settle=False)
-    if (best := contest.best) is None:
+    contest.enter(pose[None])
+    best, free = contest.best, None
+    if best and best.score > _PLAIN and not best.filled:
+        free = freedom_of(problem, best)
+    if free is None or free.free.size:
+        weigh(contest := Contest(contest.problem, like=contest, kind=Pairing))
+        contest = by_relief(contest, weigh, settle=False)
+        best = contest.best
+        free = freedom_of(problem, best) if best else None
+    if best is None:
         return no_pose(problem, solution)
-    return conclude(contest, best, solution, contact, freedom_of(problem, best))
+    return conclude(contest, best, solution, contact, free)

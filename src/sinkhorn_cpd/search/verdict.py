@@ -8,11 +8,11 @@ import numpy as np
 from ..recipes.base import Problem
 from ..solvers.loop import Solution
 from ..transforms import Linear
-from .contest import Candidate, Contest
+from .contest import TIE, Candidate, Contest
 from .covariance import Covariance, point_covariance, surface_covariance
-from .freedom import LOOSE_TURN, UNEVEN, Freedom, direction, in_words
+from .freedom import Freedom, direction, in_words, loose_turn
 from .outcome import Outcome
-from .pairing import COARSE
+from .pairing import COARSE, QuickPairing
 from .probe import Contact
 from .refine import COPIES, SAME_POINT
 
@@ -21,6 +21,7 @@ SLIDING = -2.5  # the score that shapes with free motions need: they cannot show
 _SMOOTH = 0.15  # and they may have no more flaws than this, times their cover
 _WHOLE, _STRIP = 0.8, 4  # clouds that cover each other less share a strip, which is this much looser anyway
 _HOLLOW = 0.7  # a cloud this flat is a surface, which any volume covers
+_COARSE_LOOK = 60  # on so few cells, a wrong pose can pass unless others were tried
 _ON_TARGET = 2.5  # in the target's spacings
 _UNITS = {
     1e6: "micrometres and metres",
@@ -129,13 +130,13 @@ def _failure(
         return "no more points coincide than would by chance"
     assert best.fit is not None
     sliding = freedom.free.size and freedom.excess < _EXCESS and best.fit.flaws < _SMOOTH * best.fit.cover
-    if best.score < (SLIDING if sliding else 0):
+    unrivalled = contest.problem.guessed and min(map(len, best.pairing.views(COARSE))) < _COARSE_LOOK
+    if best.score < (SLIDING if sliding else TIE if unrivalled else 0):
         return "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
     if freedom.play > _PLAY and freedom.excess > _EXCESS:
         return "the surfaces lie near each other, but their relief does not match"
-    views = best.pairing.views(COARSE)
-    hollow = any(view.mean_flatness > _HOLLOW for view in views)
-    if any(view.filled for view in views) and (hollow or contest.shapeless or contest.rivals(best)[1:]):
+    hollow = any(view.mean_flatness > _HOLLOW for view in best.pairing.views(COARSE))
+    if best.filled and (hollow or contest.shapeless or contest.rivals(best)[1:]):
         return "the points fill a volume with no shape to go by, and no more coincide than would by chance"
     return None
 
@@ -150,18 +151,18 @@ def _weak_directions(
     dimension = contest.dimension
     if freedom is not None and freedom.free.size:
         return in_words(freedom.free, freedom.metric, dimension)
-    if dimension != 3 or covariance is None:
+    if dimension != 3:
         return ()
     if not best.pairing.surfaces:
         spreads = np.linalg.eigvalsh(np.cov(contest.probe.sample.points.T))
         if spreads[1] < 1e-8 * spreads[2]:
             return ("a turn about the line on which the points lie",)
-    limit = LOOSE_TURN * (1 if best.fit and best.fit.cover > _WHOLE else _STRIP)
-    if exact or freedom is None or not freedom.turns_loosely(limit):
+    if exact or freedom is None:
         return ()
-    variances, axes = np.linalg.eigh(covariance()[3:, 3:])
-    if variances[-1] < max(limit**2, UNEVEN**2 * variances[0]):
+    slack = 1 if best.fit and best.fit.cover > _WHOLE else _STRIP
+    if covariance is None or loose_turn(freedom.covariance(), slack, hint=True) is None:
         return ()
-    return (
-        f"a turn about {direction(axes[:, -1])}, by about ±{2 * math.degrees(variances[-1] ** 0.5):.2g}°",
-    )
+    turn = loose_turn((freedom.covariance if isinstance(best.pairing, QuickPairing) else covariance)(), slack)
+    if turn is None:
+        return ()
+    return (f"a turn about {direction(turn)}, by about ±{2 * math.degrees(math.hypot(*turn)):.2g}°",)
