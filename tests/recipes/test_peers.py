@@ -94,9 +94,12 @@ def test_affine_cpd_with_pycpd():
 
 def test_filterreg_with_probreg():
     peer, (source, target) = pytest.importorskip("probreg.filterreg", exc_type=ImportError), pair(1000)
-    found = peer.registration_filterreg(source, target, w=0.1, update_sigma2=True, maxiter=150, tol=0)
+    found = peer.registration_filterreg(source, target, w=0.1, update_sigma2=True, maxiter=60, tol=0)
     theirs = sc.Linear.from_parts(found.transformation.rot, found.transformation.t)
-    assert_agree(source, sc.register(source, target, method="filterreg"), theirs, 0.6)
+    ours = sc.register(source, target, method="filterreg")
+    assert_agree(source, ours, theirs, 0.8)  # its lattice only approximates the sums, which adds to its error
+    assert rmse(source, ours, TRUTH) < rmse(source, theirs, TRUTH)
+    assert ours.history[-1] == pytest.approx(found.sigma2**0.5, rel=0.05)
 
 
 @pytest.mark.parametrize("method", [sc.GMM, sc.KernelCorrelation])
