@@ -4,6 +4,7 @@ A command is the function `command` of a module in this package. Its signature g
 docstring the help. It returns an exit code or None, and raises `InputError` for bad input.
 """
 
+import os
 import signal
 import sys
 import threading
@@ -47,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("error: there is not enough memory for these inputs")
     except KeyboardInterrupt:
         say("interrupted")
+        if arguments is None:  # unfinished files are gone; a usual exit would wait for other threads' work
+            os._exit(INTERRUPTED)
         return INTERRUPTED
     return BAD_INPUT
 

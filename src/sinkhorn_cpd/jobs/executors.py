@@ -92,7 +92,7 @@ def _threads(count: int, threads: int) -> Iterator[Workers]:
         try:
             yield Workers(executor, lambda: _AHEAD * count, threads, shares_memory=True)
         finally:
-            executor.shutdown(cancel_futures=True)
+            executor.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

@@ -71,9 +71,9 @@ def each(function: Callable[[Any], T], items: Sequence[Any], work: float) -> lis
             drain()
     finally:
         pending.clear()
-        for future in helpers:
-            if not future.cancel():
-                future.result()
+        started = [future for future in helpers if not future.cancel()]
+    for future in started:  # an error or Ctrl-C does not wait for them: they may be compiling
+        future.result()
     return results
 
 
