@@ -7,6 +7,7 @@ import numpy as np
 from ..cloud import Array
 
 _CHOICES = 6  # nearest targets that a source row may take
+_BLOCK = 50_000  # rows looked up at once: Python sees Ctrl-C only in between
 _WIDTHS = 3.0  # the tolerance is this many times the width of the confidence's Gaussian
 
 
@@ -28,7 +29,9 @@ def correspond(moved: Array, target: Array, tolerance: float, one_to_one: bool) 
     own, others = (np.flatnonzero(np.isfinite(points).all(axis=1)) for points in (moved, target))
     if not (tolerance > 0 and len(own) and len(others)):
         return Correspondences(rows, confidence)
-    distances, near = KDTree(target[others]).query(moved[own], _CHOICES, distance_upper_bound=tolerance)
+    tree, blocks = KDTree(target[others], balanced_tree=False), np.array_split(own, 1 + len(own) // _BLOCK)
+    answers = [tree.query(moved[block], _CHOICES, distance_upper_bound=tolerance) for block in blocks]
+    distances, near = map(np.concatenate, zip(*answers, strict=True))
     costs = (distances / tolerance) ** 2
     choice = _assign(costs, near, len(others)) if one_to_one else np.where(costs[:, 0] <= 1, 0, -1)
     found = np.flatnonzero(choice >= 0)

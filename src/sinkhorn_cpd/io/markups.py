@@ -21,6 +21,7 @@ _SCHEMA = (
     "Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 )
 _SIGNS = {"LPS": np.ones(3), "RAS": np.array([-1.0, -1.0, 1.0])}
+_UNPLACED = ("undefined", "preview", "missing")
 _LABELS = ("label", "name", "id")  # the attributes of another format that can name the points
 
 
@@ -81,8 +82,10 @@ def _objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def _position(control: dict[str, Any], row: int) -> Array:
-    if control.get("positionStatus", "defined") != "defined":
+    if (status := control.get("positionStatus", "defined")) in _UNPLACED:
         return np.full(3, np.nan)
+    if status != "defined":
+        raise InputError(f"control point {row} has the unknown positionStatus {status!r:.40}")
     try:
         return np.array(control["position"], np.float64).reshape(3)
     except (KeyError, TypeError, ValueError, OverflowError):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 
 from .store import Store
 
@@ -14,10 +15,22 @@ _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Kernel(CPUDispatcher):
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return super().__call__(*arguments)
+        except SystemError as error:  # what Numba makes of Ctrl-C in a kernel that returns several arrays
+            cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Decorate a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    compiled._cache = Store(function)
+    if isinstance(compiled, CPUDispatcher):  # not under NUMBA_DISABLE_JIT
+        compiled.__class__, compiled._cache = _Kernel, Store(function)
     return compiled
 
 

@@ -22,6 +22,8 @@ def two_nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array,
     """Return what `nearest` does, and the squared distance of the second nearest, at most reach²."""
     out = np.empty((3, len(queries.coords), WIDTH), np.float32)
     work = pairs_within(queries, references, reach) / 2
+    if len(references.points) > 200_000:  # these may be unsorted, and then a query visits every tile
+        work += 10.0 * min(len(queries.points), 1024) * len(references.coords)
     over_rows(nearest_rows, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
     rows, squares, seconds = out.reshape(3, -1)[:, : len(queries.points)]
     return rows.view(np.int32), squares, seconds

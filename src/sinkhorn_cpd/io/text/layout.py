@@ -112,7 +112,12 @@ def _first_row(lines: list[str], dialect: Dialect, kinds: list[str], rows: list[
         values = [dialect.number(cells[at]) if at < len(cells) else None for at in numeric]
         if numbers and None not in values:
             return index
-        if filled and all(cell.lower() in MISSING for cell in filled) and len(cells) == len(kinds):
+        # Dashes alone are a rule, or units that do not apply.
+        if (
+            set(filled) - {"-"}
+            and all(cell.lower() in MISSING for cell in filled)
+            and len(cells) == len(kinds)
+        ):
             return index
         fractions = sum(not INTEGER.fullmatch(cell) and dialect.decimal in cell for cell in numbers)
         if len(numbers) >= 2 and (
