@@ -259,3 +259,19 @@ def test_published_pairs(data, folder, words, column, limit):
             some = source[::10]
             assert abs(warp.inverse()(warp(some)) - some).max() < 1e-4 * np.sqrt(source.var(axis=0).sum())
     assert np.mean(found) < limit
+
+
+def test_a_symmetric_bowl_is_not_pressed_inside_out():
+    """Turned over and everted, it would fit as well, with left and right swapped."""
+
+    def bowl(seed):
+        x, y = np.random.default_rng(seed).uniform(-1, 1, (2, 4000))
+        bumps = 0.3 * np.exp(-25 * (x**2 + y**2)) - 0.15 * np.exp(
+            -30 * ((abs(x) - 0.4) ** 2 + (y - 0.3) ** 2)
+        )
+        return np.column_stack([0.75 * x, y, bumps - 0.5 * (x**2 + y**2)])[x**2 + y**2 < 1]
+
+    source, motion = bowl(0), random_motion(np.random.default_rng(0), 1, 150)
+    warp = deformation(source)
+    result = sc.register(source, motion(warp(bowl(1))), model="nonrigid")
+    assert percent(result, source, motion(warp(source))) < 5

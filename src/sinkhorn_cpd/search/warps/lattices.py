@@ -17,8 +17,10 @@ from ...seam import State
 from .finish import TWIN, follow_surface, snap, twins
 from .trial import Trial, probes
 
-_FEW, _MOST = 1000, 8000  # points: fewer are tried whatever their pattern, and more take too long
+_FEW, _MOST = 1000, 12_000  # points: fewer are tried whatever their pattern, and more take too long
 _REGULAR = 0.6  # the nearest tenth of the neighbours over the median one; random samples have 0.4
+_COOLED = 2  # the σ, in spacings, at which soft matches hand over. Lower, they lock on the wrong step.
+_COSTLY, _SOME = 5000, 0.3  # more points than this are tried only if this share have twins already
 _ALL = 0.998
 _BANDS = 1, 1, 2, 2, 3, 3, 3, 3, 3  # of the warp, in each round
 _GAIN = 0.93  # rounds go on while each takes the residual down to this share
@@ -32,10 +34,13 @@ def count_off(trial: Trial) -> bool:
         return False
     if len(source) != len(target) or len(source) > _MOST or not (len(source) < _FEW or _regular(trial)):
         return False
-    if twins(problem, trial.pose.apply(sample), trial.scale, TWIN / 2) > _ALL:
+    moved = trial.pose.apply(sample)
+    if twins(problem, moved, trial.scale, TWIN / 2) > _ALL:
+        return False
+    if len(source) > _COSTLY and twins(problem, moved, trial.scale, TWIN) < _SOME:
         return False
     again = Trial(problem, trial.model.rough, trial.start, trial.regime._replace(cropped=False), trial.first)
-    again.cool(min(trial.spacing, 0.7 * trial.first))
+    again.cool(min(_COOLED * trial.spacing, 0.7 * trial.first))
     cooled, matcher = again.solution, OneToOne(target.cells(0.0).points)
     # Where a surface has no rim, its relief must first show how it slides.
     for surface in (False, True)[: 1 + (len(source) >= _FEW / 4)]:

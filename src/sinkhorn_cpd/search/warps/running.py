@@ -25,7 +25,8 @@ from .verdict import judge_warp
 _COARSE, _BLURS = 0.1, (0.08, 0.04)
 _CELLS = 160  # σ goes lower if the source has fewer cells at that one, as a curve has
 # In log odds, as `Agreement.score`.
-_UPRIGHT, _CROPPED, _STRAINED = 4.5, -1.5, -1.3
+_UPRIGHT, _CROPPED, _STRAINED, _EVERTED = 4.5, -1.5, -1.3, -10.0
+_FLAT = 0.005  # with less than this share of its variance across it, a shape has no inside to turn out
 _BEHIND, _TIE = 6.0, 2.0  # a trial this far behind the best is dropped; this near, it is a rival
 _TILT = math.radians(40)  # how far a warp usually turns a shape that was given the right way up
 _FINALISTS, _SMALL_FINALISTS, _SMALL = 3, 8, 400  # the second for clouds of fewer points than the third
@@ -40,7 +41,7 @@ class Entry:
 
     Attributes:
         marks: Where it put some cells of the source when it entered.
-        evidence: Its log odds from the shapes alone.
+        prior, evidence: Its log odds from what it assumes, and with how it fits and bends.
         bonus: What it gains by keeping the caller's orientation.
     """
 
@@ -56,6 +57,8 @@ class Entry:
         self.marks = trial.pose.apply(cells.points)
         given = problem.start if problem.landmarks is not None else problem.given
         self.bonus = _UPRIGHT * _uprightness(given.apply(cells.points), self.marks, cells.presence)
+        everted = _eversion(start.pose.apply(cells.points), self.marks, cells.presence)
+        self.prior = _CROPPED * start.regime.cropped + _EVERTED * everted
         self.compare(_BLURS[0])
 
     @property
@@ -66,8 +69,8 @@ class Entry:
         trial, target = self.trial, self.trial.problem.target
         width = max(blur * target.radius, 0.5 * target.pyramid.dense_spacing, 0.7 * trial.finest)
         self.fit = agreement(trial.problem, trial.pose, trial.scale, width, across)
-        prior = _CROPPED * trial.regime.cropped + _STRAINED * math.log(trial.pose.energy + 2)
-        self.evidence = self.fit.score + prior
+        strain = math.log((self.energy + 2) * (trial.pose.energy + 2)) / 2
+        self.evidence = self.fit.score + self.prior + _STRAINED * strain
 
     def locks(self) -> bool:
         """Look for twins, unless it has done so before."""
@@ -88,7 +91,7 @@ class Entry:
 def search_warp(problem: Problem) -> Outcome:
     """Find an affine map or a warp from any start, or from the caller's guess or landmarks."""
     outcome = _search(problem)
-    if outcome.verdict != "good" and (even := evened(problem)):
+    if outcome.verdict != "good" and not outcome.weak_directions and (even := evened(problem)):
         return min(outcome, _search(even), key=lambda one: ("good", "ambiguous", "failed").index(one.verdict))
     return outcome
 
@@ -135,10 +138,21 @@ def _concluded(trial: Trial, rivals: Sequence[Any] = (), alike: bool = True) -> 
 
 def _uprightness(before: Array, after: Array, weights: Array) -> float:
     """Return 1 if the points have not turned on the whole, falling to 0 as they do or are mirrored."""
-    before, after = (points - weights @ points / weights.sum() for points in (before, after))
-    left, spreads, right = np.linalg.svd(after.T * weights @ before)
+    left, spreads, right = np.linalg.svd(_covariance(before, after, weights))
     cosine = np.einsum("ij,ji,j->", left, right, spreads) / (spreads.sum() or 1.0)
     return math.exp(-((math.acos(min(max(cosine, -1), 1)) / _TILT) ** 4) / 2)
+
+
+def _eversion(before: Array, after: Array, weights: Array) -> float:
+    """Return 1 if the points have become their mirror image, as a bowl does that is pressed inside out."""
+    covariance = _covariance(before, after, weights)
+    spreads = np.linalg.svd(covariance, compute_uv=False)
+    return float(np.linalg.det(covariance) < 0) * min(spreads[-1] / (_FLAT * spreads.sum() or 1.0), 1)
+
+
+def _covariance(before: Array, after: Array, weights: Array) -> Array:
+    before, after = (points - weights @ points / weights.sum() for points in (before, after))
+    return after.T * weights @ before
 
 
 def _ranked(entries: list[Entry]) -> list[Entry]:

@@ -25,7 +25,6 @@ _WIDE, _NARROW = 0.4, 0.22  # the first σ, in radii
 _DISTINCT = 0.35  # in radii: nearer starts lead to the same warp
 _SWEPT = 3  # the most poses taken from one sweep
 _CIRCLE = 10
-_FEW = 1000
 
 
 class Start(NamedTuple):
@@ -99,8 +98,7 @@ def starts(problem: Problem) -> Iterator[list[Start]]:
     if np.linalg.norm(given(own.centre) - other.centre) < other.radius + given.scale * own.radius:
         found.append(part(given))
     found += [part(pose) for pose in swept or turned]
-    if len(target) < _FEW:  # too few to tell clutter by its density
-        found += [whole(pose, unusual) for pose in turned]
+    found += [whole(pose, unusual) for pose in turned]  # thin clutter does not show in the density
     if size <= 3:
         for side in sides:
             found += map(

@@ -29,6 +29,7 @@ _BLUR = 0.04  # in radii, or one spacing if that is more
 _COVER, _OFFSET = 0.8, 0.3  # a fit covers this much of one cloud, and lies within this many blurs of it
 _RELIEF = 0.45  # the target is at least this thin along the source; in a haze, any shape lies on points
 _FEW, _CLEAN = 400, 0.65  # with fewer points, a fit to less than this share of the target may be luck
+_SPARSE = 0.25  # in radii: points further apart than this hardly show a shape
 _FREE = 0.012  # a rigid motion is free if so little of it is across the shape
 
 
@@ -70,8 +71,12 @@ def judge_warp(
         reasons.append(f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")
     elif rivals:
         reasons.append("another warp fits about as well, as on a symmetric shape: give landmarks or init")
-    elif len(source) < _FEW and fit.target < _CLEAN and problem.landmarks is None and not problem.guessed:
-        reasons.append("so few points could fit a part of the target by chance: give landmarks or init")
+    elif (
+        problem.landmarks is None
+        and not problem.guessed
+        and (blur > _SPARSE * problem.target.radius or (len(source) < _FEW and fit.target < _CLEAN))
+    ):
+        reasons.append("so few points could fit by chance: give landmarks or init")
     return outcome(
         "ambiguous" if reasons else "good",
         tuple(reasons),
