@@ -12,7 +12,7 @@ from ...models.elastic import Elastic
 from ...models.evidence import Evidence
 from ...recipes.base import Problem
 from ..outcome import Outcome
-from .agreement import agreement
+from .agreement import Agreement, agreement
 from .density import evened
 from .finish import finish, lock
 from .lattices import count_off
@@ -26,6 +26,7 @@ _COARSE, _BLURS = 0.1, (0.08, 0.04)
 _CELLS = 160  # σ goes lower if the source has fewer cells at that one, as a curve has
 # In log odds, as `Agreement.score`.
 _UPRIGHT, _CROPPED, _STRAINED, _EVERTED = 4.5, -1.5, -1.3, -10.0
+_DETAIL = 0.6
 _FLAT = 0.005  # with less than this share of its variance across it, a shape has no inside to turn out
 _BEHIND, _TIE = 6.0, 2.0  # a trial this far behind the best is dropped; this near, it is a rival
 _TILT = math.radians(40)  # how far a warp usually turns a shape that was given the right way up
@@ -40,8 +41,8 @@ class Entry:
     """A trial with its latest standing.
 
     Attributes:
-        marks: Where it put some cells of the source when it entered.
-        prior, evidence: Its log odds from what it assumes, and with how it fits and bends.
+        marks: Where it put some cells of the source when it was last measured.
+        evidence: Its log odds from what it assumes, and from how it fits and bends.
         bonus: What it gains by keeping the caller's orientation.
     """
 
@@ -53,24 +54,28 @@ class Entry:
             coarse = min(coarse, trial.scale * source.size_for(_CELLS) / CELL)
         trial.cool(min(max(coarse, 0.5 * trial.spacing), 0.7 * start.sigma))
         trial.model, self.energy, self.tried = model, trial.pose.energy, False
-        cells = source.at(0.3 * problem.source.radius)
+        self.cells = cells = source.at(0.3 * problem.source.radius)
         self.marks = trial.pose.apply(cells.points)
         given = problem.start if problem.landmarks is not None else problem.given
         self.bonus = _UPRIGHT * _uprightness(given.apply(cells.points), self.marks, cells.presence)
         everted = _eversion(start.pose.apply(cells.points), self.marks, cells.presence)
-        self.prior = _CROPPED * start.regime.cropped + _EVERTED * everted
-        self.compare(_BLURS[0])
+        self.fit, score = self._measured(_BLURS[0])
+        self.evidence = score + _CROPPED * start.regime.cropped + _EVERTED * everted
 
     @property
     def score(self) -> float:
         return self.evidence + self.bonus
 
-    def compare(self, blur: float, across: bool = False) -> None:
+    def look_closer(self) -> None:
+        """Add what the details show. By now a wrong warp has bent to fit too, so they count less."""
+        self.evidence += _DETAIL * self._measured(_BLURS[1], across=True)[1]
+        self.marks = self.trial.pose.apply(self.cells.points)
+
+    def _measured(self, blur: float, across: bool = False) -> tuple[Agreement, float]:
         trial, target = self.trial, self.trial.problem.target
         width = max(blur * target.radius, 0.5 * target.pyramid.dense_spacing, 0.7 * trial.finest)
-        self.fit = agreement(trial.problem, trial.pose, trial.scale, width, across)
-        strain = math.log((self.energy + 2) * (trial.pose.energy + 2)) / 2
-        self.evidence = self.fit.score + self.prior + _STRAINED * strain
+        fit = agreement(trial.problem, trial.pose, trial.scale, width, across)
+        return fit, fit.score + _STRAINED * math.log(trial.pose.energy + 2)
 
     def locks(self) -> bool:
         """Look for twins, unless it has done so before."""
@@ -123,7 +128,7 @@ def _search(problem: Problem) -> Outcome:
         if entry.locks() or entry.trial.alike:
             return _concluded(entry.trial)
         if not small and len(finalists) > 1:  # any warp can be bent through a few points
-            entry.compare(_BLURS[1], across=True)
+            entry.look_closer()
     best, *others = _ranked(finalists)
     alike = finish(best.trial)
     rivals = [other.trial.pose for other in others if other.rivals(best)]
