@@ -20,7 +20,8 @@ from .trial import Trial, probes
 _FEW, _MOST = 1000, 12_000  # points: fewer are tried whatever their pattern, and more take too long
 _REGULAR = 0.6  # the nearest tenth of the neighbours over the median one; random samples have 0.4
 _COOLED = 2  # the σ, in spacings, at which soft matches hand over. Lower, they lock on the wrong step.
-_COSTLY, _SOME = 5000, 0.3  # more points than this are tried only if this share have twins already
+# More points than this are tried only if the share with twins is like that of a slipped lattice.
+_COSTLY, _SLIPPED = 5000, (0.3, 0.96)
 _ALL = 0.998
 _BANDS = 1, 1, 2, 2, 3, 3, 3, 3, 3  # of the warp, in each round
 _GAIN = 0.93  # rounds go on while each takes the residual down to this share
@@ -37,7 +38,7 @@ def count_off(trial: Trial) -> bool:
     moved = trial.pose.apply(sample)
     if twins(problem, moved, trial.scale, TWIN / 2) > _ALL:
         return False
-    if len(source) > _COSTLY and twins(problem, moved, trial.scale, TWIN) < _SOME:
+    if len(source) > _COSTLY and not _SLIPPED[0] < twins(problem, moved, trial.scale, TWIN) < _SLIPPED[1]:
         return False
     again = Trial(problem, trial.model.rough, trial.start, trial.regime._replace(cropped=False), trial.first)
     again.cool(min(_COOLED * trial.spacing, 0.7 * trial.first))
