@@ -7,9 +7,9 @@ import argparse
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
+from common import peak_megabytes
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
@@ -23,8 +23,7 @@ def row(name: str, count: int) -> str:
     source, truth = made_up_shape(count), random_motion(np.random.default_rng(0), 0.1, 10)
     model = METHODS[name].models[0]
     result = sc.register(source, truth(made_up_shape(count, seed=1)), method=name, model=model)
-    # Unlike `ru_maxrss`, this high-water mark leaves out the parent's memory.
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    peak = peak_megabytes()
     error = 100 * sc.metrics.rmse(source, result, truth) / np.sqrt(source.var(axis=0).sum())
     return f"| {name} | {model} | {peak:.0f} | {error:.2f} |"
 

@@ -17,13 +17,13 @@ from typing import Any
 
 import method_peers as peers
 import numpy as np
+from common import table
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.baselines import BASELINES
 from sinkhorn_cpd.bench.bunny import bunny_cases
 from sinkhorn_cpd.bench.cases import Trial, direction, random_motion
 from sinkhorn_cpd.bench.modelnet import modelnet_cases
-from sinkhorn_cpd.bench.tables import figure
 from sinkhorn_cpd.inputs import scan_pair
 from sinkhorn_cpd.metrics import rotation_error
 from sinkhorn_cpd.problem import state_problem
@@ -38,14 +38,6 @@ PEERS: dict[str, dict[str, Callable[..., Any]]] = {
     "fgr": {"Open3D": partial(peers.open3d_features, "fgr")},
     "ransac": {"Open3D": partial(peers.open3d_features, "ransac")},
 }
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(
-            f"| {' | '.join(cell if isinstance(cell, str) else figure(cell) for cell in row)} |", flush=True
-        )
 
 
 def measure(call: Callable[..., Any], trials: Sequence[Trial], warm: bool = True) -> tuple[float, str, float]:

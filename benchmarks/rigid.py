@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import peers
-from methods import table
+from common import peak_megabytes, table
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd import metrics
@@ -183,13 +183,13 @@ def paper(data: Path, most: int, seed: int) -> None:
 
 
 def survey(count: int) -> Trial:
-    """Two surveys of 500 m of hills that share four fifths of their ground, in a random pose."""
+    """Two surveys of 200 m of hills that share four fifths of their ground, in a random pose."""
     rng = np.random.default_rng(0)
     truth, step = random_motion(rng, 100.0), min(count, 100_000)
     source, target = np.empty((2, count, 3))
     for start in range(0, count, step):
-        source[start : start + step] = terrain(rng, step, (0, 0), (500, 500), 0.03)
-        target[start : start + step] = truth(terrain(rng, step, (100, 0), (600, 500), 0.03))
+        source[start : start + step] = terrain(rng, step, (0, 0), (200, 200), 0.03)
+        target[start : start + step] = truth(terrain(rng, step, (40, 0), (240, 200), 0.03))
     return Trial(source, target, truth.matrix)
 
 
@@ -200,10 +200,13 @@ def one_large(name: str, count: int) -> None:
         "sinkhorn-cpd": lambda *pair: sc.register(*pair, method=sc.SinkhornCPD(sigma=2.0), init=trial.truth),
         "KISS+GICP": partial(peers.kiss_gicp, voxel=1.5),
     }[name]
-    trial = survey(count)
-    runs = run(call, [Case({}, lambda: trial)] * 3)
-    peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    print(np.median([row.ms for row in runs]), runs[0].re, int(peak) / 1024)
+    trial, seconds = survey(count), []
+    for _ in range(4):
+        started = time.perf_counter()
+        pose = np.array(getattr(found := call(trial.source, trial.target), "matrix", found))
+        seconds.append(time.perf_counter() - started)
+        del found
+    print("", 1000 * np.median(seconds[1:]), metrics.rotation_error(pose, trial.truth), peak_megabytes())
 
 
 def large() -> None:

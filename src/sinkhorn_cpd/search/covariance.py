@@ -83,7 +83,7 @@ def surface_covariance(
     cells = np.count_nonzero(matches.weights)
     patches = int(np.clip(cells / _PATCH_WIDTH ** (pose.dimension - 1), 3 * len(freedom.metric), _PATCHES))
     patch = np.minimum(mass * (patches / (mass[-1] or 1.0)), patches - 1).astype(np.intp)
-    sums = np.array([np.bincount(patch, column, patches) for column in pulls.T]).reshape(len(basis), -1)
+    sums = np.array([np.bincount(patch, column, patches) for column in pulls.T]).reshape(len(basis), patches)
     inverse = np.linalg.pinv(response)
     step, spread = inverse @ sums.sum(axis=1), inverse @ (sums - sums.mean(axis=1, keepdims=True))
     free = freedom.free.copy()
@@ -107,7 +107,7 @@ def _forces(moved: Array, matches: Matches, basis: Array, centre: Array) -> Arra
     assert matches.precision is not None
     forces = np.einsum("i,ijk,ik->ij", matches.weights, matches.precision, matches.goals - moved)
     arms = np.column_stack([moved - centre, np.ones(len(forces))])
-    return (forces[:, :, None] * arms[:, None]).reshape(len(forces), -1) @ basis.reshape(len(basis), -1).T
+    return np.tensordot(forces[:, :, None] * arms[:, None], basis, ((1, 2), (1, 2)))
 
 
 def _few(degrees: float, parameters: int) -> float:
