@@ -31,7 +31,8 @@ class Result:
         rmse: Their root mean square distance from it, in the target's unit; NaN if there are none.
         weak_directions: The motions that the data leave free, in words.
         converged: Whether the solver stopped by itself, before its iteration limit.
-        history: The matching width σ at each iteration, in the target's unit.
+        history: How far apart the matches lie at each iteration, in the target's unit: a named method's σ, or
+            the usual residual of the default's refinement.
         dropped: The numbers of source and target rows left out because they are not finite.
         inliers: From `fit`, whether each row was used.
         noise_bound: From a robust `fit`, the largest residual of an inlier: the one given, or its estimate.

@@ -36,7 +36,7 @@ def test_volumes_whose_points_differ_go_by_their_shape_if_they_have_one(options,
     source, truth = lump(), motion((5, 5, -8), (0.1, 0, 0))
     result = sc.register(source, truth(lump()), **options)
     assert result.verdict != "failed"
-    assert error(result, truth, source) < 0.08
+    assert error(result, truth, source) < 0.05
     assert sc.register(*rng.random((2, 3000, 3)), **options).verdict == "failed"
 
 

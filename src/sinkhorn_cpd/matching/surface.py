@@ -32,7 +32,7 @@ class Surface(NamedTuple):
 class Memory(NamedTuple):
     surface: Surface
     plain: Matches
-    height: float
+    heights: tuple[float, ...]  # the usual distance from the surface, at each iteration so far
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class SurfaceSinkhorn:
             loose = np.maximum(surface.loose, self.sparse * min((height / (_NOISY * state.sigma)) ** 4, 1.0))
             precision = surface.across * (1 - loose)[:, None, None]
             np.einsum("ijj->ij", precision)[:] += loose[:, None]
-        return Matches(weights, goals, plain.scatter, precision, Memory(surface, plain, float(height)))
+        memory = Memory(surface, plain, (*(previous.memory.heights if previous else ()), float(height)))
+        return Matches(weights, goals, plain.scatter, precision, memory)
 
 
 def _surface(state: State) -> Surface:

@@ -1,6 +1,6 @@
 """Sinkhorn-CPD, coarse to fine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..matching.sinkhorn import Sinkhorn
 from ..solvers.loop import Solution
@@ -28,6 +28,7 @@ class SinkhornCPD(Checked):
 
     def run(self, problem: Problem) -> Solution:
         sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
-        return problem.solve(
-            Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations), problem.start, sigma
-        )
+        matcher, schedule = Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations)
+        if problem.kind in ("rigid", "similarity"):  # so few parameters average out coarser sums
+            matcher, schedule = replace(matcher, tail=2.4), replace(schedule, cell=2.5, relaxation=1.9)
+        return problem.solve(matcher, schedule, problem.start, sigma)

@@ -94,7 +94,9 @@ def convergence(history: Sequence[float]) -> Any:
     scale = {"type": "log", "dtick": 1} if max(history) > 30 * min(history) else {"rangemode": "tozero"}
     whole = {"dtick": len(history) // 12 + 1}
     return figure(
-        [steps], _CHART | {"xaxis": _axis("iteration") | whole, "yaxis": _axis("matching width σ") | scale}
+        [steps],
+        _CHART
+        | {"xaxis": _axis("iteration") | whole, "yaxis": _axis("usual distance of the matches") | scale},
     )
 
 

@@ -32,11 +32,15 @@ _CLOSEST = Closest(LOSSES["tukey"], cost="plane")
 class Heights:
     """Nearest tangent planes. A point counts less the further it lies off its plane, or past the edge."""
 
+    def __init__(self) -> None:
+        self.history: list[float] = []
+
     def match(self, state: State, previous: Matches | None) -> Matches:
         matches = _CLOSEST.match(state, previous)
         heights = _heights(state, matches)
         usual = 1.48 * np.median(heights[matches.weights > 0]) if matches.weights.any() else 0.0
         limit = max(_OUTLIER * usual, 1e-4 * state.sigma)
+        self.history.append(float(limit / _OUTLIER))
         along = ((matches.goals - state.moved) ** 2).sum(axis=1) - heights**2
         misfit = (heights / limit) ** 2 + (along / (state.target.spacing**2 + limit**2)) ** 2
         return matches._replace(weights=matches.weights / (1 + misfit) ** 2)
@@ -67,12 +71,15 @@ def on_dense_surface(contest: Contest, best: Candidate) -> Laid | None:
     def lay(candidate: Candidate) -> tuple[float, Laid]:
         start = Linear(candidate.pose).inverse() if swapped else Linear(candidate.pose)
         schedule = Annealed(reach, 1.0, 40, stretch=1.0, tolerance=2e-4)
-        solution = alternate(points, surface, Heights(), model, schedule, start, reach)
+        matcher = Heights()
+        solution = alternate(points, surface, matcher, model, schedule, start, reach)
         assert solution.state is not None and solution.matches is not None
         pose = solution.pose.inverse() if swapped else solution.pose
         covariance = partial(plane_covariance, problem, pose, solution.state, solution.matches, swapped)
         heights = np.where(solution.matches.weights > 0, _heights(solution.state, solution.matches), reach)
-        return float(np.quantile(heights, 0.7)), Laid(candidate, Solution(pose, *solution[1:3]), covariance)
+        return float(np.quantile(heights, 0.7)), Laid(
+            candidate, Solution(pose, matcher.history, solution.converged), covariance
+        )
 
     tried = [lay(c) for c in (contest.ranked()[:8] if len(points) < _FEW else [best])]
     least = min(height for height, _ in tried)

@@ -97,10 +97,6 @@ class QuickPairing(Pairing):
 
     _cleaned = staticmethod(lambda pyramid: pyramid)
 
-    @cached_property
-    def spacing(self) -> float:
-        return _GAPS[self.dimension] * min(self.scale * self.source.spacing, self.target.spacing)
-
     def _build(self, count: float) -> tuple[View, View]:
         size = RATIO ** math.ceil(math.log(self.size(count), RATIO) - 0.3)
         return View.of(self.source, rounded(size / self.scale)), View.of(self.target, size)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..geometry.cells import Cells
 from ..kernels.pool import each
+from ..matching.sinkhorn import Sinkhorn
 from ..matching.surface import SurfaceSinkhorn
 from ..models.rigid import Rigid
-from ..recipes import SinkhornCPD
 from ..recipes.base import Problem
 from ..schedules import SMALLEST_SIGMA, Annealed
 from ..seam import Matches
@@ -20,6 +20,7 @@ from .probe import Contact, Probe
 _CELLS = 7000  # of the smaller cloud. Each is the mean of its points, so more would add little
 _SIGMA = 0.55  # in cells
 NARROWING = 0.65  # of that σ, to bring out detail
+_VOLUME_SIGMA = 0.12  # in radii
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
 COPIES = 4096  # the most coinciding points to fit
 SAME_POINT = 2.5  # in root mean square distances of the points that coincide
@@ -45,13 +46,19 @@ def on_surfaces(
     roughness = max(view.roughness for view in pairing.views(COARSE))
     sigma *= narrowing or 1 + matcher.sparse * min(max(2 * (roughness - 0.2), 0.0), 0.5)
     schedule = Annealed(sigma, 1.0, iterations, stretch=4.0, tolerance=2e-3 if matcher.sparse else 6e-3)
-    return alternate(source, target, matcher, quiet_model(problem), schedule, pose, sigma, problem.backend)
+    solution = alternate(
+        source, target, matcher, quiet_model(problem), schedule, pose, sigma, problem.backend
+    )
+    assert solution.matches is not None
+    return Solution(solution.pose, list(solution.matches.memory.heights), solution.converged)
 
 
 def on_volumes(problem: Problem, pose: Linear) -> Solution:
-    """Run Sinkhorn-CPD from a σ wide enough to feel the outer shape, which is all that two volumes share."""
-    problem = replace(problem, given=pose, guessed=True)
-    return SinkhornCPD(sigma=0.3 * problem.wide_sigma * problem.target.unit).run(problem)
+    """Run Sinkhorn-CPD at a σ wide enough to feel the outer shape, which is all that two volumes share."""
+    sigma = _VOLUME_SIGMA * min(problem.target.radius, pose.scale * problem.source.radius)
+    return problem.solve(
+        Sinkhorn(), Annealed(sigma, 1.0, 100, cell=1.0, stretch=30.0, tolerance=2e-4), pose, sigma
+    )
 
 
 def on_points(problem: Problem, probe: Probe, pose: Linear) -> tuple[Solution, Contact]:
