@@ -15,14 +15,15 @@ T = TypeVar("T")
 
 def number_rows(values: Array) -> Iterator[str]:
     """Yield each of (N,) values or (N, K) rows as the shortest numbers that read back exactly."""
-    import orjson
+    import msgspec
 
     for rows in blocks(len(values)):
         block = np.ascontiguousarray(native(values[rows]))
-        if block.dtype.kind == "f" and not (block.itemsize in (4, 8) and np.isfinite(block).all()):
-            yield from map(" ".join, block.reshape(len(block), -1).astype(str).tolist())  # JSON has no NaN
+        if block.dtype.kind == "f" and not (block.itemsize == 8 and np.isfinite(block).all()):
+            # JSON has no NaN, and would spell out a float32's rounding.
+            yield from map(" ".join, block.reshape(len(block), -1).astype(str).tolist())
             continue
-        text = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        text = msgspec.json.encode(block.tolist()).decode()
         yield from text[1:-1].split(",") if block.ndim == 1 else text[2:-2].replace(",", " ").split("] [")
 
 
