@@ -108,6 +108,16 @@ def test_a_patch_that_is_not_on_the_map_fails(rng):
     assert sc.register(patch, terrain(rng, 40_000, high=(140, 140))).verdict == "failed"
 
 
+def test_a_speck_of_a_huge_map_needs_a_guess_and_says_so(rng):
+    corners = np.mgrid[:3000:100, :3000:100].reshape(2, -1).T
+    sparse = np.vstack([terrain(rng, 60, corner, corner + 100) for corner in corners])
+    world = np.vstack([sparse, terrain(rng, 8000, (900, 900), (960, 960))])
+    patch, miss = terrain(rng, 2000, (915, 915), (945, 945)), motion(shift=(0.8, -0.5, 0.3))
+    check(patch, world, motion(), 0.005, init=miss)
+    result = sc.register(random_motion(rng, 50.0)(terrain(rng, 2000, high=(30, 30), land=5)), world)
+    assert result.verdict == "failed"
+
+
 def test_stable_ground_aligns_and_a_slide_shows_as_deviation(rng):
     before, after, truth = terrain(rng), terrain(rng), motion((0.1, -0.1, 0.5), (0.4, -0.3, 0.2))
     slid = (after[:, 0] > 50) & (after[:, 1] > 60)

@@ -11,6 +11,7 @@ from .gathering import by_relief, corroborate, freedom_of, gather, near_the_star
 from .mirrors import better_mirror
 from .outcome import Outcome
 from .pairing import Pairing, QuickPairing
+from .patches import cropped
 from .planar import flattened, lifted
 from .verdict import conclude
 
@@ -26,6 +27,8 @@ def search(problem: Problem, effort: int | None = None) -> Outcome:
         outcome = lifted(problem, flat, search(flat, effort))
         if outcome:
             return outcome
+    if problem.guessed:
+        problem = cropped(problem, problem.given) or problem
     contest = Contest(problem)
     if problem.guessed or contest.dimension > 3:
         near_the_start(contest)
@@ -36,6 +39,11 @@ def search(problem: Problem, effort: int | None = None) -> Outcome:
     if mirror and problem.allow_mirror:
         return finish(mirror)
     outcome = finish(contest)
+    if outcome.weak_directions and (near := cropped(problem, outcome.solution.pose)):
+        outcome = search(near)
+        if outcome.verdict != "good":
+            reason = "the source was not found on a target this much larger: crop the target, or give init"
+            return replace(outcome, verdict="failed", reasons=(reason,), weak_directions=())
     if mirror:
         reason = "a mirror image of the source would fit: an axis may be flipped; undo that, or allow mirrors"
         return replace(outcome, verdict="failed", reasons=(reason,), alternatives=(), weak_directions=())
@@ -48,7 +56,7 @@ def judge(problem: Problem, solution: Solution) -> Outcome:
         outcome := lifted(problem, flat, judge(flat, solution._replace(pose=flat.given)))
     ):
         return replace(outcome, solution=solution)
-    pose = solution.pose.matrix
+    pose, problem = solution.pose.matrix, cropped(problem, solution.pose) or problem
     contest = Contest(replace(problem, given=solution.pose, guessed=True), kind=QuickPairing)
     contact = contest.probe.contact(pose)
 
