@@ -77,7 +77,7 @@ def table(count: int, names: list[str], paired: bool) -> None:
     kinds = PAIRED if paired else INPUTS
     print(f"\n### `{'fit' if paired else 'register'}`, {count:,} points\n")
     print(f"| Method | {' | '.join(kinds)} |\n|---|{'---|' * len(kinds)}")
-    for name, method in (FITS if paired else METHODS).items():
+    for name, method in (FITS if paired else {"auto": METHODS["cpd"]} | METHODS).items():
         if "rigid" not in method.models or (names and name not in names):
             continue
         call, dimension = (
