@@ -8,7 +8,12 @@ from pathlib import Path
 PAGES = {
     "rigid": ["rigid.py --data DATA", "awkward.py --methods auto"],
     "warps": ["warps.py --data DATA"],
-    "methods": ["methods.py --data DATA", "methods.py --data DATA --only baselines", "memory.py", "awkward.py"],
+    "methods": [
+        "methods.py --data DATA",
+        "methods.py --data DATA --only baselines",
+        "memory.py",
+        "awkward.py",
+    ],
     "many": ["many.py --data DATA"],
     "files": ["files.py"],
     "startup": ["startup.py --data DATA"],
