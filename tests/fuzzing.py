@@ -4,6 +4,7 @@ python tests/fuzzing.py ply -max_total_time=600
 """
 
 import contextlib
+import importlib
 import io
 import sys
 import tempfile
@@ -144,7 +145,12 @@ def mutated(seed, rng):
 def main(parser, *options):
     import atheris
 
-    with atheris.instrument_imports(include=["sinkhorn_cpd"]), tempfile.TemporaryDirectory() as name:
+    importlib.import_module("sinkhorn_cpd.kernels.radial")  # Numba cannot compile instrumented code
+
+    with (
+        atheris.instrument_imports(["sinkhorn_cpd"]),
+        tempfile.TemporaryDirectory() as name,
+    ):
         corpus = Path(name, "corpus")
         corpus.mkdir()
         for index, (ending, seed) in enumerate(SEEDS[parser]):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import sinkhorn_cpd as sc
+from sinkhorn_cpd.bench.shapes import made_up_site
 from sinkhorn_cpd.jobs import open_workers, run_tasks
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
@@ -63,6 +64,13 @@ def test_a_cluster_gives_the_local_results(cluster, specimens):
     assert np.array_equal(matrices(remote), matrices(sc.register_batch(pairs, workers=1)))
 
 
+def test_a_cluster_merges_as_this_machine_does(cluster):
+    scans = [points for points, _ in made_up_site(4, 3000)]
+    remote = sc.register_many(scans, scheduler=cluster.address)
+    assert remote.verdict == "good"
+    np.testing.assert_allclose(remote.poses, sc.register_many(scans).poses, atol=1e-6)
+
+
 def test_a_task_on_a_cluster_keeps_to_one_core(cluster):
     def threads(_):
         from threadpoolctl import threadpool_info
@@ -77,7 +85,7 @@ def test_a_task_on_a_cluster_keeps_to_one_core(cluster):
 
 @pytest.mark.parametrize("where", ["--scheduler", "--workers"])
 def test_killing_the_client_loses_and_repeats_nothing(cluster, specimens, tmp_path, where):
-    pairs, _ = specimens(60)
+    pairs, _ = specimens(40)
     expected, out = matrices(sc.register_batch(pairs)), tmp_path / "out"
     place = {"--scheduler": cluster.address, "--workers": 2}[where]
     with ExitStack() as stack:

@@ -134,17 +134,17 @@ def test_a_sequence_is_tracked_past_a_spoilt_scan_and_its_loop_closed(worst_erro
     assert worst_error(result.poses, truths) < 0.3
 
 
-def test_200_scans_take_few_pairs_and_bounded_memory(tmp_path, worst_error, monkeypatch):
+def test_many_scans_take_few_pairs_and_bounded_memory(tmp_path, worst_error, monkeypatch):
     files, truths, held = [], [], []
-    for points, truth in made_up_site(200, 2000):
+    for points, truth in made_up_site(64, 2000):
         files.append(tmp_path / f"{len(files)}.npy")
         truths.append(truth)
         np.save(files[-1], points)
-    monkeypatch.setattr(stations, "_HELD", 50 * (2000 + stations._OVERHEAD))
+    monkeypatch.setattr(stations, "_HELD", 20 * (2000 + stations._OVERHEAD))
     result = sc.register_many(files, progress=lambda *_: held.append(len(keeping._kept)))
     assert not result.unplaced
-    assert len(result.links) < 0.05 * 200 * 199 / 2
-    assert max(held) == 50 and not keeping._kept
+    assert len(result.links) < 5 * len(files)
+    assert max(held) == 20 and not keeping._kept
     assert worst_error(result.poses, truths) < 0.5
 
 

@@ -48,8 +48,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("error: there is not enough memory for these inputs")
     except KeyboardInterrupt:
         say("interrupted")
-        if arguments is None:  # unfinished files are gone; a usual exit would wait for other threads' work
-            os._exit(INTERRUPTED)
+        if arguments is None:  # unfinished files are gone, so other threads' work is not worth waiting for
+            deadline = threading.Timer(0.3, os._exit, [INTERRUPTED])
+            deadline.daemon = True
+            deadline.start()
         return INTERRUPTED
     return BAD_INPUT
 
