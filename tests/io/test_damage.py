@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,3 +114,10 @@ def test_mutated_files(parser, tmp_path):
             (path := tmp_path / f"{attempt}{ending}").unlink(missing_ok=True)
             path.write_bytes(mutated(seed, rng) if attempt else seed)
             assert check(parser, path) or attempt
+
+
+def test_a_warp_with_a_number_that_would_overflow_is_refused(tmp_path):
+    stored = (Path(__file__).parents[1] / "data/transforms/warps-v1.json").read_text()
+    (tmp_path / "a.json").write_text(stored.replace("-0.025", "-2e306"))
+    with pytest.raises(sc.InputError, match="far too large"):
+        sc.load_transform(tmp_path / "a.json")

@@ -176,8 +176,9 @@ def from_record(record: Any) -> Transform:
         return exchange.checked(record["matrix"])
     try:
         build = getattr(import_module(f".{module}", __package__), name)
-        transform = build(**{part: _value(record[part]) for part in fields})
-        transform(np.zeros(transform.dimension))
+        with np.errstate(over="raise"):
+            transform = build(**{part: _value(record[part]) for part in fields})
+            transform(np.zeros(transform.dimension))
     except (ValueError, TypeError, IndexError, KeyError, AttributeError, ArithmeticError) as error:
         raise InputError(f"the parts of the {kind} transform do not fit together: {error}") from error
     return transform
@@ -189,6 +190,6 @@ def _value(stored: Any) -> Any:
     if isinstance(stored, list) and stored and isinstance(stored[0], dict):
         return tuple(map(from_record, stored))
     value = np.array(stored, np.float64) if isinstance(stored, list) else stored
-    if isinstance(value, np.ndarray | float) and not np.isfinite(value).all():
-        raise InputError("a number is not finite")
+    if isinstance(value, np.ndarray | float) and not (np.abs(value) < 1e100).all():
+        raise InputError("a number is not finite, or far too large")
     return value
