@@ -16,6 +16,8 @@ from .showdown import showdown
 from .sliding import along_free_motions, by_detail
 from .verdict import SLIDING, conclude, is_copy, unit_hint
 
+_SOLID = {2: 0.6, 3: 0.39}  # a volume that is any flatter has walls inside it to go by
+
 
 def finish(contest: Contest) -> Outcome:
     """Refine the best candidate and judge it."""
@@ -56,7 +58,10 @@ def _refined(problem: Problem, best: Candidate, free: Freedom) -> Solution:
     if free.free.size and best.score > SLIDING:
         return along_free_motions(problem, pairing, best.pose, free)
     if not pairing.surfaces and all(view.filled for view in pairing.views(COARSE)):
-        return on_volumes(problem, pose)
+        solution = on_volumes(problem, pose)
+        if pairing.flatness(COARSE) < _SOLID[pairing.dimension]:
+            return solution
+        pose = solution.pose
     solution = on_surfaces(problem, pairing, pose, 25 if best.score > -TIE else 4)
     if best.fit and best.fit.whole > -TIE and loose_turn(free.covariance(), hint=True) is not None:
         return by_detail(problem, pairing, solution.pose.matrix, free) or solution

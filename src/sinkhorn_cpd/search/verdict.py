@@ -160,7 +160,9 @@ def _weak_directions(
     if exact or freedom is None:
         return ()
     slack = 1 if best.fit and best.fit.cover > _WHOLE else _STRIP
-    if covariance is None or loose_turn(freedom.covariance(), slack, hint=True) is None:
+    if covariance is None or not (
+        best.filled or loose_turn(freedom.covariance(), slack, hint=True) is not None
+    ):
         return ()
     turn = loose_turn((freedom.covariance if isinstance(best.pairing, QuickPairing) else covariance)(), slack)
     if turn is None:
