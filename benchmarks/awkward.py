@@ -84,7 +84,8 @@ def table(count: int, names: list[str], paired: bool) -> None:
             partial(sc.fit if paired else sc.register, method=name),
             max(method.dimensions or (3,)),
         )
-        entry(call, "even", 1000, dimension, paired)
+        for kind in ("even", kinds[4]):  # between them, they load every kernel
+            entry(call, kind, 5000, dimension, paired)
         print(
             f"| {name} | {' | '.join(entry(call, kind, count, dimension, paired) for kind in kinds)} |",
             flush=True,

@@ -176,8 +176,9 @@ def paper(data: Path, most: int, seed: int) -> None:
             yield [name, *summary(runs), against(runs, column)]
         yield ["small_gicp", *summary(run(partial(peers.gicp, cell=0.025, reach=0.5), cases)), ""]
         yield ["probreg FilterReg", *summary(run(peers.filterreg, drawn(cases, 108, seed))), ""]
-        dense = partial(paper_call, call=dense_sinkhorn_cpd)
-        yield ["dense float64", *summary(run(dense, drawn(cases, max(most // 100, 1), seed), warm=False)), ""]
+        few = drawn(cases, max(most // 60, 1), seed)
+        yield ["dense float64", *summary(run(partial(paper_call, call=dense_sinkhorn_cpd), few, False)), ""]
+        yield ["`sinkhorn_cpd` on those pairs", *summary(run(paper_call, few)), ""]
 
     table("Sinkhorn-CPD alone", ("Call", *HEADER, "Cell medians / published"), rows())
 

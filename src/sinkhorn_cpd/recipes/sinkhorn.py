@@ -30,5 +30,5 @@ class SinkhornCPD(Checked):
         sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
         matcher, schedule = Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations)
         if problem.kind in ("rigid", "similarity"):  # so few parameters average out coarser sums
-            schedule = replace(schedule, cell=2.5, relaxation=1.9)
+            schedule = replace(schedule, cell=2.25, relaxation=1.9)
         return problem.solve(matcher, schedule, problem.start, sigma)
