@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 PAGES = {
-    "rigid": ["rigid.py --data DATA", "awkward.py --methods auto"],
-    "warps": ["warps.py --data DATA"],
+    "rigid": ["rigid.py --data DATA --seed 7"],
+    "warps": ["warps.py --data DATA --models nonrigid tps --patience 15"],
     "methods": [
         "methods.py --data DATA",
         "methods.py --data DATA --only baselines",
