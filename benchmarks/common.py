@@ -10,9 +10,8 @@ from sinkhorn_cpd.bench.tables import figure
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
-        print(
-            f"| {' | '.join(cell if isinstance(cell, str) else figure(cell) for cell in row)} |", flush=True
-        )
+        cells = (figure(cell) if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def peak_megabytes() -> float:

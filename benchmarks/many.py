@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import peak_megabytes, table
 from scipy.spatial.transform import Rotation
 
 import sinkhorn_cpd as sc
@@ -29,12 +30,6 @@ from sinkhorn_cpd.jobs.folders import cloud_files
 
 Poses = list[np.ndarray | None]
 OBJECT_VOXEL = 0.003
-
-
-def table(title: str, header: list[str], rows: list[list[Any]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
@@ -206,8 +201,7 @@ def merge_files(files: list[Path], ordered: bool) -> tuple[Poses, int, float, fl
     warnings.simplefilter("ignore", sc.RegistrationWarning)
     sc.register_many(files[:3])
     result, seconds = timed(sc.register_many, files, ordered=ordered)
-    status = Path("/proc/self/status").read_text()
-    return result.poses, len(result.links), seconds, int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return result.poses, len(result.links), seconds, peak_megabytes()
 
 
 def site() -> None:
