@@ -1,6 +1,7 @@
 """Files from other projects, against the counts and bounds that independent readers found."""
 
 import json
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -9,6 +10,8 @@ import sinkhorn_cpd as sc
 
 def test_every_sample_matches_its_record(data):
     for name, expected in json.loads((data / "formats" / "expected.json").read_text()).items():
+        if name.endswith(".e57") and not find_spec("pye57"):
+            continue
         points = sc.read(data / "formats" / name).points
         finite = points[np.isfinite(points).all(axis=1)]
         assert (len(points), len(finite)) == (expected["points"], expected["finite_points"]), name

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Array
 from ..errors import InputError
 from ..seam import Matches, State
 
@@ -48,10 +47,6 @@ class Sinkhorn:
         """A lone point's mass falls as exp(-d² / 2σ²(τ + 1)), until its kernel sum meets the floor."""
         square = min(self.tail**2 * (max(self.tau_x, self.tau_y) + 1), _WIDEST**2)
         return state.sigma * math.sqrt(square + 3 * max(state.moved.shape[1] - 3, 0))
-
-    def target_scaling(self, state: State, moved: Any, rows: Array) -> Array:
-        """Return each target cell's weight times its scaling, given the same for the source."""
-        return np.asarray(self._columns(state, moved, rows, self.reach(state)))
 
     def _columns(self, state: State, moved: Any, rows: Any, reach: float) -> Any:
         backend, counts, beta = state.backend, state.target.weights, self.exponents[1]
