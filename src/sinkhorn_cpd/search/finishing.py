@@ -26,8 +26,7 @@ def finish(contest: Contest) -> Outcome:
         return no_pose(problem, Solution(problem.start, [], False))
     problem.report("refining", 0.0)
     free = freedom_of(problem, best)
-    if free and not free.free.size and contest.rivals(best, 2 * TIE):
-        showdown(contest)
+    if free and not free.free.size and showdown(contest):
         best = contest.best or best
         free = freedom_of(problem, best)
     if free and free.free.size and best.coincidence < 0 and (outcome := by_outline(contest, best)):

@@ -17,6 +17,7 @@ from .freedom import freedom
 from .gathering import freedom_of, gather
 from .outcome import Outcome
 from .pairing import COARSE, FEW, FINEST
+from .planar import KEPT
 from .sliding import along_free_motions
 from .surfaces import weigh
 from .verdict import conclude, rivalry
@@ -28,7 +29,6 @@ _SHARED = 0.7  # of one outline must lie on the other
 _DEEP, _HOLLOW = 3.0, 0.1  # in a plain footprint, under this share of the edge lies so many cells inside
 _NEAR = 0.75  # between the matrices of turns 30° apart
 _PRECISION = 1.5  # in cells, of one edge cell's place
-_IN_PLANE = np.ix_([0, 1, 3], [0, 1, 3])
 
 
 def by_outline(contest: Contest, best: Candidate) -> Outcome | None:
@@ -48,7 +48,7 @@ def by_outline(contest: Contest, best: Candidate) -> Outcome | None:
     edges = _edges(clouds[0], size / pairing.scale, frames[0]), _edges(clouds[1], size, frames[1])
     if min(map(len, edges)) < FEW:
         return None
-    found = _rivals(problem, edges, (frames[1] @ best.pose @ np.linalg.inv(frames[0]))[_IN_PLANE])
+    found = _rivals(problem, edges, (frames[1] @ best.pose @ np.linalg.inv(frames[0]))[KEPT])
     if not found or (len(found) > 1 and not _hollow(edges[1], size)):
         return None
     poses = [_lifted(pose, frames, contest.mirror) for pose in found]
@@ -122,5 +122,5 @@ def _hollow(edges: Array, size: float) -> bool:
 def _lifted(pose: Array, frames: list[Array], mirror: bool) -> Linear:
     """A mirror image within the plane is the part turned over."""
     matrix, area = np.eye(4), np.linalg.det(pose)
-    matrix[_IN_PLANE], matrix[2, 2] = pose, np.copysign(np.sqrt(abs(area)), -area if mirror else area)
+    matrix[KEPT], matrix[2, 2] = pose, np.copysign(np.sqrt(abs(area)), -area if mirror else area)
     return Linear(np.linalg.inv(frames[1]) @ matrix @ frames[0])

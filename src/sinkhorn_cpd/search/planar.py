@@ -13,7 +13,7 @@ from ..transforms import Linear
 from .outcome import Outcome
 from .pairing import FEW
 
-_KEPT = np.ix_([0, 1, 3], [0, 1, 3])
+KEPT = np.ix_([0, 1, 3], [0, 1, 3])  # the part of a 4 × 4 matrix that acts within z = 0
 _IN_PLANE = [0, 1, 5, 6]  # tx, ty, rz and the scale, among the parameters in 3-D
 _LEVEL = 1e-9  # in radii
 _FILLED = 1.6  # points whose spread is larger cover an area
@@ -30,13 +30,13 @@ def flattened(problem: Problem, pose: Linear | None = None) -> Problem | None:
     if marks:
         marks = Landmarks(marks.source[:, :2].copy(), marks.target[:, :2].copy())
     if locks := model.locks:
-        locks = Locks(locks.free[_IN_PLANE[: len(locks.free) - 3]], locks.start[_KEPT], locks.centre[:2])
+        locks = Locks(locks.free[_IN_PLANE[: len(locks.free) - 3]], locks.start[KEPT], locks.centre[:2])
     return replace(
         problem,
         source=_flat(problem.source),
         target=_flat(problem.target),
         model=replace(model, locks=locks, landmarks=marks),
-        given=Linear(given[_KEPT]),
+        given=Linear(given[KEPT]),
         landmarks=marks,
     )
 
@@ -73,5 +73,5 @@ def _flat(scan: Scan) -> Scan:
 
 def _lift(problem: Problem, pose: Any) -> Linear:
     matrix = np.diag([1, 1, pose.scale if problem.kind != "rigid" else 1.0, 1])
-    matrix[_KEPT] = pose.matrix
+    matrix[KEPT] = pose.matrix
     return problem.model.allowed(Linear(matrix))

@@ -4,8 +4,10 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.fitting import move
+from ..recipes.base import Problem
 from ..transforms import Linear
 from .contest import TIE, Candidate, Contest
+from .pairing import Pairing
 from .refine import NARROWING, fine_levels, on_surfaces
 
 _MOST = 5  # rivals to try
@@ -13,15 +15,18 @@ _CLEAR = 3.0  # in standard errors
 _WIDE, _TOUCHING = 3.0, 0.3  # in σ, and as a share of the usual mass within that width
 
 
-def showdown(contest: Contest) -> None:
-    """Strike out the close rivals that fit clearly worse in detail, and draw level those that fit better."""
+def showdown(contest: Contest) -> bool:
+    """Strike out the close rivals that fit clearly worse in detail, and draw level those that fit better.
+
+    Return whether there were any to compare.
+    """
     best = contest.best
     if best is None or best.fit is None or best.fit.whole < 0 or best.coincidence > 0:
-        return
+        return False
     field = [best, *contest.rivals(best, 2 * TIE)[:_MOST]]
     if len(field) == 1:
-        return
-    details = np.array([_detail(contest, candidate) for candidate in field])
+        return False
+    details = np.array([_detail(contest.problem, best.pairing, candidate) for candidate in field])
     leads = np.array([[_lead(own, other) for other in details] for own in details])
     beaten = leads.min(axis=1) < -_CLEAR
     kept = [candidate for candidate, lost in zip(field, beaten, strict=True) if not lost] or field
@@ -29,14 +34,14 @@ def showdown(contest: Contest) -> None:
         if lead >= 0:
             candidate.bonus = max(kept[0].merit - candidate.merit, 0.0)
     contest.keep(kept + [other for other in contest.rivals(best) if other not in field] * (len(kept) > 1))
+    return True
 
 
-def _detail(contest: Contest, candidate: Candidate) -> Array:
+def _detail(problem: Problem, pairing: Pairing, candidate: Candidate) -> Array:
     """Refine a candidate, and return how closely each source cell then fits; NaN where it has no say."""
-    problem, backend = contest.problem, contest.problem.backend
+    backend = problem.backend
     candidate.pose = on_surfaces(problem, candidate.pairing, Linear(candidate.pose), 8).pose.matrix
-    assert contest.best is not None
-    source, target, _, sigma = fine_levels(contest.best.pairing)
+    source, target, _, sigma = fine_levels(pairing)
     moved = backend.load(move(source.points, candidate.pose))
     narrow, wide = (
         backend.sums(moved, target.on(backend), target.weights, width, 3 * width)

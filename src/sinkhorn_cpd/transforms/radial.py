@@ -9,14 +9,14 @@ from ..errors import InputError
 from ..kernels.pool import each
 from ..kernels.radial import gaussians, thin_plates
 from .linear import Linear
-from .warp import Warp, framed
+from .warp import FramedWarp, Warp, framed
 
 _TABLE = 1 << 16  # entries worked on at once: they stay in the processor's cache
 _PAIR_COST = 4  # in the pool's unit of work
 
 
 @dataclass(frozen=True, eq=False)
-class Radial(Warp):
+class Radial(FramedWarp):
     """p -> linear(q) + Σ_k weights_k φ_k(|q - controls_k|), where q = frame(p).
 
     Attributes:
@@ -25,7 +25,6 @@ class Radial(Warp):
         controls, weights: (K, D).
     """
 
-    frame: Linear
     box: Array
     linear: Linear
     controls: Array
@@ -47,10 +46,6 @@ class Radial(Warp):
     def corners(self) -> Array:
         return framed(self.frame, self.box)
 
-    @property
-    def dimension(self) -> int:
-        return self.frame.dimension
-
     def apply(self, points: Array) -> Array:
         local = self.frame.apply(points)
         moved = self.linear.apply(local)
@@ -61,11 +56,6 @@ class Radial(Warp):
 
         each(add, range(0, len(points), step), _PAIR_COST * len(points) * len(self.controls))
         return moved
-
-    def __matmul__(self, first: Any) -> Warp:
-        if isinstance(first, Linear) and first.dimension == self.dimension:
-            return replace(self, frame=self.frame @ first)
-        return super().__matmul__(first)
 
     def __rmatmul__(self, then: Any) -> Warp:
         if isinstance(then, Linear) and then.dimension == self.dimension:

@@ -9,7 +9,7 @@ import numpy as np
 from ..cloud import Array
 from ..errors import InputError
 from .linear import Linear
-from .warp import Warp, framed
+from .warp import FramedWarp, Warp, framed
 
 _NEIGHBOURS = 12
 _BLOCK = 1 << 16
@@ -37,7 +37,7 @@ class Scattered:
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeWarp(Warp):
+class ShapeWarp(FramedWarp):
     """p -> pose(q + offset(q)), where q = frame(p). The offsets are exact at the model's own points.
 
     Attributes:
@@ -45,7 +45,6 @@ class ShapeWarp(Warp):
         coefficients: The amount of each mode, in the unit of the model as it was given.
     """
 
-    frame: Linear
     pose: Linear
     nodes: Array
     offsets: Array
@@ -71,11 +70,6 @@ class ShapeWarp(Warp):
             rows = finite[start : start + _BLOCK]
             local[rows] += self._between(self.offsets, local[rows])
         return self.pose.apply(local)
-
-    def __matmul__(self, first: Any) -> Warp:
-        if isinstance(first, Linear) and first.dimension == self.dimension:
-            return replace(self, frame=self.frame @ first)
-        return super().__matmul__(first)
 
     def __rmatmul__(self, then: Any) -> Warp:
         if isinstance(then, Linear) and then.dimension == self.dimension:

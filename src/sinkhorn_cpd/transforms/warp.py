@@ -1,7 +1,7 @@
 """What every warp can do: differentiate, invert, compose and export."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from os import PathLike
@@ -72,6 +72,22 @@ class Warp(Transform):
         from .field import write_field
 
         write_field(path, self, spacing, bounds, ras)
+
+
+@dataclass(frozen=True, eq=False)
+class FramedWarp(Warp):
+    """A warp that begins with the linear map `frame`, which takes in any linear map before it."""
+
+    frame: Linear
+
+    @property
+    def dimension(self) -> int:
+        return self.frame.dimension
+
+    def __matmul__(self, first: Any) -> Warp:
+        if isinstance(first, Linear) and first.dimension == self.dimension:
+            return replace(self, frame=self.frame @ first)
+        return super().__matmul__(first)
 
 
 @dataclass(frozen=True, eq=False)
