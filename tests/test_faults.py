@@ -12,7 +12,7 @@ import pytest
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.bench.shapes import made_up_shape
-from sinkhorn_cpd.kernels.tiles import pack_arrays
+from sinkhorn_cpd.kernels.bvh import pack_arrays
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 TARGET = made_up_shape(8000)

@@ -112,6 +112,7 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
         reasons=outcome.reasons,
         overlap=outcome.overlap,
         rmse=outcome.rmse * unit,
+        confidence=outcome.confidence,
         alternatives=tuple(map(problem.in_input_frames, outcome.alternatives)),
         weak_directions=outcome.weak_directions,
         converged=outcome.solution.converged,

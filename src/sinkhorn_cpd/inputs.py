@@ -1,6 +1,7 @@
 """Turn what callers pass into checked scans and poses."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Sc
         return data.in_unit(unit or data.unit)
     cloud = as_cloud(data, name)
     if cloud.faces is None or not len(cloud.faces):
-        return Scan.of(cloud.points, weights, name, unit)
+        return replace(Scan.of(cloud.points, weights, name, unit), cloud=cloud)
     from .geometry.mesh import sample_surface
 
     vertices, count = checked_points(cloud.points, name), int(np.clip(len(cloud), *_MESH_SAMPLES))
@@ -61,7 +62,7 @@ def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Sc
         weights = checked_weights(weights, len(vertices), name)[finite][
             KDTree(vertices[finite]).query(samples)[1]
         ]
-    return Scan.of(samples, weights, name, unit)
+    return replace(Scan.of(samples, weights, name, unit), cloud=cloud)
 
 
 def scan_pair(

@@ -26,6 +26,7 @@ class Result:
         transform: Call it on any points. It also has `.inverse()` and `.save(path)`.
         verdict: "good", "ambiguous" or "failed".
         reasons: Why, in plain words.
+        confidence: From 0 to 1, how often a result with this evidence is right.
         alternatives: Distinct transforms that fit about as well.
         overlap: The share of the source's points that lie on the target.
         rmse: Their root mean square distance from it, in the target's unit; NaN if there are none.
@@ -45,6 +46,7 @@ class Result:
     reasons: tuple[str, ...]
     overlap: float
     rmse: float
+    confidence: float = 1.0
     alternatives: tuple[Transform, ...] = ()
     weak_directions: tuple[str, ...] = ()
     converged: bool = True

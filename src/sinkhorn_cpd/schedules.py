@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from .cloud import Array
 from .kernels.fitting import mean_square_gap
-from .seam import Matches, State
+from .protocols import Matches, State
 
 # In radii. Below it, float32 distances are mostly rounding.
 SMALLEST_SIGMA = 1e-5

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from sinkhorn_cpd.kernels.bvh import pack
 from sinkhorn_cpd.kernels.closest import closest, plane_metrics
-from sinkhorn_cpd.kernels.tiles import pack
 
 
 @pytest.mark.parametrize("dimension", [2, 3])

@@ -6,7 +6,7 @@ import sinkhorn_cpd as sc
 from sinkhorn_cpd.geometry.cells import Cells
 from sinkhorn_cpd.kernels.backend import CPU
 from sinkhorn_cpd.matching.mixture import Mixture
-from sinkhorn_cpd.seam import State
+from sinkhorn_cpd.protocols import State
 
 
 @pytest.mark.parametrize("dimension", [2, 3])

@@ -9,7 +9,7 @@ from sinkhorn_cpd.kernels.backend import CPU
 from sinkhorn_cpd.matching.correlation import KERNELS, Correlation, Overlap
 from sinkhorn_cpd.matching.filtered import Filtered, Flattened
 from sinkhorn_cpd.matching.transport import Partial, Softassign, Unbalanced
-from sinkhorn_cpd.seam import State
+from sinkhorn_cpd.protocols import State
 
 SIGMA = 0.15
 

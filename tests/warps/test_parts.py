@@ -9,7 +9,7 @@ from sinkhorn_cpd.kernels.auction import assignment
 from sinkhorn_cpd.kernels.blas import blas, serial_blas
 from sinkhorn_cpd.kernels.radial import gaussians
 from sinkhorn_cpd.models.equations import System, gram_for
-from sinkhorn_cpd.seam import Matches
+from sinkhorn_cpd.protocols import Matches
 
 
 @pytest.mark.parametrize("dimension", [2, 3])

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import CPU, Backend
+from ..kernels.bvh import Tiles, spatial_order
 from ..kernels.neighbours import local_shape
-from ..kernels.tiles import Tiles, spatial_order
 
 # A plane is fitted to the cells within this many spacings: about 20 on a surface.
 NORMAL_REACH = 2.5

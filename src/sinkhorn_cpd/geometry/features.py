@@ -6,8 +6,8 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import CPU
+from ..kernels.bvh import pack
 from ..kernels.histograms import most_alike, pair_histograms
-from ..kernels.tiles import pack
 from .cells import Cells
 from .pyramid import Pyramid
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Array, as_array
+from ..cloud import Array, Cloud, as_array
 from ..errors import InputError
 from ..kernels.fitting import move
 from ..kernels.voxels import voxelize
+from .mesh import outward_triangles
 from .pyramid import Pyramid, sample_rows
 
 MAX_DIMENSION = 32  # beyond it, Gaussians of typical distances underflow in float32
@@ -33,6 +34,8 @@ class Scan:
         centre: (D,) in the input's coordinates.
         unit: The length, in the input's unit, that is 1 in the working frame.
         radius: The root mean square distance from the centre, in the working frame, strays aside.
+        cloud: What was prepared, in its own coordinates, with its faces and attributes. The `points` of a
+            mesh are samples of its surface.
     """
 
     points: Array
@@ -43,6 +46,7 @@ class Scan:
     centre: Array
     unit: float
     radius: float
+    cloud: Cloud | None = None
 
     @classmethod
     def of(
@@ -98,6 +102,14 @@ class Scan:
         points = np.full((self.count, self.dimension), np.nan)
         points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
         return points
+
+    @cached_property
+    def triangles(self) -> Array | None:
+        """(F, 3, 3) the corners of a 3-D mesh's triangles in the working frame, or None for points."""
+        cloud = self.cloud
+        if cloud is None or cloud.faces is None or not len(cloud.faces) or self.dimension != 3:
+            return None
+        return (outward_triangles(cloud.points, cloud.faces) - self.centre) / self.unit
 
     @cached_property
     def pyramid(self) -> Pyramid:

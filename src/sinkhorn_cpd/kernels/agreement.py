@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import pack_arrays
 from .fitting import move
 from .jit import kernel
-from .lanes import WIDTH
 from .neighbours import nearest_rows
-from .tiles import pack_arrays
+from .simd import WIDTH
 
 TALLIES = 4
 _TIGHT, _APART = 0.12, 0.7  # in cells, along the normal

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..cloud import Array
 from .jit import kernel
-from .lanes import count_bits, lowest_bit
+from .simd import count_bits, lowest_bit
 
 _GREEDY_STARTS = 32
 

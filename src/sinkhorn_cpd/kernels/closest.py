@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, near, scratch_for
 from .jit import kernel
-from .lanes import WIDTH, below, larger, load, lowest_bit, smaller, store, tag, where_below
 from .pool import over_rows
-from .tiles import Tiles, near, scratch_for
+from .simd import WIDTH, below, larger, load, lowest_bit, smaller, store, tag, where_below
 
 _NO_HINTS = np.empty(0, np.int32)
 _WORK = 200  # of one query, in pairs

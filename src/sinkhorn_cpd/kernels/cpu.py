@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, pack
 from .gauss import gauss_sums
 from .shaped import shaped_sums
-from .tiles import Tiles, pack
 
 
 class CpuBackend:

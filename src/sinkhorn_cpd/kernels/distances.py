@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..cloud import Array
+from .bvh import spatial_order
 from .jit import helper, kernel
-from .lanes import WIDTH
 from .pool import each, over_rows
-from .tiles import spatial_order
+from .simd import WIDTH
 
 Vector = tuple[float, float, float]
 

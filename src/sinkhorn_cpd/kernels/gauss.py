@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, near, scratch_for
 from .jit import kernel
-from .lanes import WIDTH, exp2, lane, load, lowest_bit, splat, store, where_below
 from .pool import over_rows
-from .tiles import Tiles, near, scratch_for
+from .simd import WIDTH, exp2, lane, load, lowest_bit, splat, store, where_below
 
 _HALF_LOG2_E = 0.7213475204444817
 _WIDEST = 13.0  # in units of σ: further out, float32 underflows

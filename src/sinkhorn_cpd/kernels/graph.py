@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import pack
 from .jit import helper, kernel
-from .lanes import WIDTH, below, count_bits, larger, load, lowest_bit
 from .pool import over_rows
-from .tiles import pack
+from .simd import WIDTH, below, count_bits, larger, load, lowest_bit
 
 _SAMPLED_EDGES = 24  # of each match, to estimate its triangles
 _CLIQUE_POOL = 48  # a seed's clique is grown from this many of its best-connected neighbours

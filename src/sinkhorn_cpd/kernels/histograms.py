@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, near, pack, scratch_for
 from .gauss import pairs_within
 from .jit import kernel
-from .lanes import (
+from .pool import each, over_rows
+from .simd import (
     WIDTH,
     lane,
     larger,
@@ -19,8 +21,6 @@ from .lanes import (
     tag,
     where_below,
 )
-from .pool import each, over_rows
-from .tiles import Tiles, near, pack, scratch_for
 
 # Bins for the chord against each of the two normals, for their twist about it, and for their angle.
 _BINS = (9, 9, 7, 7)

@@ -8,7 +8,7 @@ import numba
 from numba.core import event
 from numba.core.registry import CPUDispatcher
 
-from .store import Store
+from .cache import KernelCache
 
 # Reordered sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
@@ -30,7 +30,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Decorate a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     if isinstance(compiled, CPUDispatcher):  # not under NUMBA_DISABLE_JIT
-        compiled.__class__, compiled._cache = _Kernel, Store(function)
+        compiled.__class__, compiled._cache = _Kernel, KernelCache(function)
     return compiled
 
 

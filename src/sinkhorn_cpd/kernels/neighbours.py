@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, near, scratch_for
 from .gauss import pairs_within
 from .jit import kernel
-from .lanes import WIDTH, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
 from .pool import over_rows
-from .tiles import Tiles, near, scratch_for
+from .simd import WIDTH, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
 
 
 def nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..cloud import Array
 from .jit import helper, kernel
-from .lanes import WIDTH, below, larger, load, lowest_bit, magnitude, root
+from .simd import WIDTH, below, larger, load, lowest_bit, magnitude, root
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's MMIX
 _THIRDS = 4.0  # expected draws of a true third row, should the candidates hold a better consensus

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..cloud import Array
+from .bvh import Tiles, near, scratch_for
 from .gauss import pairs_within
 from .jit import kernel
-from .lanes import WIDTH, exp2, lane, larger, load, lowest_bit, root, splat, where_below
 from .pool import over_rows
-from .tiles import Tiles, near, scratch_for
+from .simd import WIDTH, exp2, lane, larger, load, lowest_bit, root, splat, where_below
 
 ROUND, FLATTENED, TRICUBE = range(3)
 _HALF_LOG2_E = 0.7213475204444817

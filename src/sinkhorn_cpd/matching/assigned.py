@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.auction import assignment
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 _CANDIDATES = 32
 _PRECISION = 1e-3  # of the costs, as a share of the furthest candidate's

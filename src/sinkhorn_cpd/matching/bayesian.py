@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from ..transforms import Linear
 from .mixture import Mixture, posterior
 

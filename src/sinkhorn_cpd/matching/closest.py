@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..cloud import Array
+from ..kernels.bvh import pack
 from ..kernels.closest import closest, plane_metrics
-from ..kernels.tiles import pack
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 Cost = Literal["point", "plane", "planes"]
 

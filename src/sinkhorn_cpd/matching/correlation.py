@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.shaped import TRICUBE
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 # Each kernel's reach in σ. The two that end there have, in 3-D, about the Gaussian's variance.
 KERNELS = {"gaussian": 4.0, "epanechnikov": 2.6, "tricube": 3.0}

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.shaped import FLATTENED, ROUND
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 _FLOOR = 1e-12  # keeps the share of a point with nothing in reach finite
 

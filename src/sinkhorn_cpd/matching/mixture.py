@@ -9,7 +9,7 @@ import numpy as np
 from ..cloud import Array
 from ..errors import InputError
 from ..geometry.pyramid import Pyramid
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 # Without outliers, this keeps the posterior of a point with nothing in reach finite.
 _FLOOR = 1e-12

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from .sinkhorn import FLOOR, Sinkhorn
 
 _FORGOTTEN = 1e-4  # if the sweeps contract this much, their start does not matter and a warm one serves

@@ -8,7 +8,7 @@ import numpy as np
 from ..cloud import Array
 from ..geometry.cells import Cells
 from ..kernels.backend import Backend
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 _WIDER = 1.8  # the blur that a pattern is measured against, in σ
 _REACH = 3.2

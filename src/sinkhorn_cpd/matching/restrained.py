@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.fitting import move, procrustes
-from ..seam import Matcher, Matches, State, moved_by
+from ..protocols import Matcher, Matches, State, moved_by
 from ..transforms import Linear
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 # Keeps the scaling of a point with nothing in reach finite.
 FLOOR = 1e-12

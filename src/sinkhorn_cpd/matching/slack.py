@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import Backend
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 _REACH = 4.0  # in σ
 _FLOOR = 1e-12

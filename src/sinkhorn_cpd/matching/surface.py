@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from .sinkhorn import Sinkhorn
 
 _SINKHORN = Sinkhorn(tail=2.0)

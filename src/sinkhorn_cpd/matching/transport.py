@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from .sinkhorn import Sinkhorn
 
 _NOTHING = 1e-300

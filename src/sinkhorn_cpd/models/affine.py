@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from ..transforms import Linear
 from .rigid import Landmarks
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.fitting import procrustes
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from ..transforms import Linear, Transform
 from .bases import Basis
 from .equations import System, gram_for, products

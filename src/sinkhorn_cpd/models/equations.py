@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from ..cloud import Array
 from ..kernels.pool import each
-from ..seam import Matches
+from ..protocols import Matches
 
 _DAMPING = 2e-6  # covers the rounding of a Gram matrix summed in float32
 _HEAVIER, _STALE = 1.4, 0.12  # an old Gram matrix serves weights up to this much heavier, and this far off

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.fitting import move, procrustes
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from ..transforms import Linear
 from .motion import generators, motion_matrix, motion_parameters, normal_equations
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, State
+from ..protocols import Matches, State
 from ..transforms import Linear
 from ..transforms.shape import Scattered, ShapeWarp
 from .evidence import Evidence

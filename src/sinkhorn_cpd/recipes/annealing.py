@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+from ..protocols import Matcher
 from ..schedules import Annealed
-from ..seam import Matcher
 from ..solvers.loop import Solution
 from .base import Problem
 from .options import Checked, finest, first_sigma, length, spacing

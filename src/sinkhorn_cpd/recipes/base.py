@@ -12,7 +12,7 @@ from ..geometry.pyramid import Pyramid
 from ..geometry.scan import Scan
 from ..kernels.backend import CPU, Backend
 from ..models.rigid import Landmarks, Rigid
-from ..seam import Matcher, Schedule
+from ..protocols import Matcher, Schedule
 from ..solvers.loop import Solution, alternate
 from ..transforms import Linear
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 from ..geometry.pyramid import RATIO
 from ..losses import LOSSES, huber_cost
 from ..matching.closest import Closest, Cost, Marquardt
+from ..protocols import Matcher
 from ..schedules import Narrowing
-from ..seam import Matcher
 from ..solvers.admm import Sparse
 from ..solvers.loop import Solution
 from ..transforms import Linear

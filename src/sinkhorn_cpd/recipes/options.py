@@ -10,8 +10,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.pyramid import RATIO, sample_rows
+from ..kernels.bvh import pack
 from ..kernels.neighbours import nearest
-from ..kernels.tiles import pack
 from ..schedules import Estimated
 from .base import WARPS, Method, Problem
 

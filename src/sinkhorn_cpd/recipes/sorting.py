@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..geometry.cells import Cells
+from ..kernels.bvh import pack
 from ..kernels.closest import closest
-from ..kernels.tiles import pack
-from ..seam import moved_by
+from ..protocols import moved_by
 from ..solvers.loop import Solution
 from ..solvers.sorting import sorted_poses
 from ..transforms import Linear

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..matching.restrained import Restrained
 from ..matching.transport import Partial, Softassign, Unbalanced
-from ..seam import Matcher
+from ..protocols import Matcher
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem

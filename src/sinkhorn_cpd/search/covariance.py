@@ -7,8 +7,8 @@ import numpy as np
 from ..cloud import Array
 from ..matching.surface import SurfaceSinkhorn
 from ..models.motion import generators, motion_matrix, normal_equations
+from ..protocols import Matches, State
 from ..recipes.base import Problem
-from ..seam import Matches, State
 from ..transforms import Linear
 from .freedom import Freedom, open_parameters
 from .pairing import Pairing

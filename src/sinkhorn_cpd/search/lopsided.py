@@ -12,8 +12,8 @@ import numpy as np
 from ..cloud import Array
 from ..losses import LOSSES
 from ..matching.closest import Closest
+from ..protocols import Matches, State
 from ..schedules import Annealed
-from ..seam import Matches, State
 from ..solvers.loop import Solution, alternate
 from ..transforms import Linear
 from .contest import Candidate, Contest

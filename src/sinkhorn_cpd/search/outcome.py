@@ -32,3 +32,7 @@ class Outcome:
     weak_directions: tuple[str, ...] = ()
     covariance: Callable[[], Array] | None = None
     score: float = 0.0
+
+    @property
+    def confidence(self) -> float:
+        return 1 / (1 + math.exp(-min(max(self.score, -30), 30)))

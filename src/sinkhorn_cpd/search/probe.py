@@ -9,9 +9,9 @@ import numpy as np
 from ..cloud import Array
 from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid, sample_rows
+from ..kernels.bvh import Tiles, pack
 from ..kernels.fitting import move
 from ..kernels.neighbours import two_nearest
-from ..kernels.tiles import Tiles, pack
 from .pairing import FEW
 
 _SORTED = 20_000  # sorting a larger target costs more than it saves on so few queries

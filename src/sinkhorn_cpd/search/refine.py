@@ -9,9 +9,9 @@ from ..kernels.pool import each
 from ..matching.sinkhorn import Sinkhorn
 from ..matching.surface import SurfaceSinkhorn
 from ..models.rigid import Rigid
+from ..protocols import Matches
 from ..recipes.base import Problem
 from ..schedules import SMALLEST_SIGMA, Annealed
-from ..seam import Matches
 from ..solvers.loop import Solution, alternate
 from ..transforms import Linear
 from .pairing import COARSE, SHARE, Pairing, rounded

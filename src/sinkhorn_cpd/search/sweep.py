@@ -12,7 +12,7 @@ from ..geometry.pyramid import Pyramid
 from ..kernels.backend import CPU, Backend
 from ..kernels.fitting import procrustes_each
 from ..matching.sinkhorn import Sinkhorn
-from ..seam import Matches, State
+from ..protocols import Matches, State
 
 _CELLS = 96  # of each cloud: a whole number of tiles
 _TURNS = {2: 12, 3: 72}  # every rotation is within about 45° of one of these

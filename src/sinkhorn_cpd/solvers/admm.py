@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Array
-from ..seam import Matches, Model, State, moved_by
+from ..protocols import Matches, Model, State, moved_by
 from ..transforms import Linear
 
 _ROUNDS = 6

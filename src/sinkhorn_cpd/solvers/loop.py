@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..geometry.cells import Cells
 from ..kernels.backend import CPU, Backend
 from ..kernels.pool import each
-from ..seam import Matcher, Matches, Model, Schedule, State, moved_by
+from ..protocols import Matcher, Matches, Model, Schedule, State, moved_by
 from ..transforms import Linear
 
 _LEVEL_WORK = 50  # of building a level, in pairs for each point

@@ -11,7 +11,7 @@ from ..geometry.pyramid import sample_rows
 from ..kernels.fitting import move
 from ..kernels.pairs import square_residuals
 from ..losses import LOSSES, Loss
-from ..seam import Matches
+from ..protocols import Matches
 from ..transforms import Linear
 
 MOST_EVIDENCE = 30_000  # a graph of this many pairs takes 110 MB

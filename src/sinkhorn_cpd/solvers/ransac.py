@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..cloud import Array
+from ..kernels.bvh import pack
 from ..kernels.fitting import move
 from ..kernels.pairs import best_trial
-from ..kernels.tiles import pack
 from .pairs import Estimate, Pairs
 
 ROUNDING = 2e-6  # in radii: the smallest bound that float32 distances can test

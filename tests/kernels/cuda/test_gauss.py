@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from oracle import DenseBackend
 
+from sinkhorn_cpd.kernels.bvh import spatial_order
 from sinkhorn_cpd.kernels.shaped import FLATTENED, ROUND, TRICUBE
-from sinkhorn_cpd.kernels.tiles import spatial_order
 
 DENSE = DenseBackend()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...cloud import Array
 from ...kernels.backend import CPU
-from ...kernels.tiles import Tiles, pack
+from ...kernels.bvh import Tiles, pack
 from ...matching.slack import seen_directions, usual_ratio
 from ...recipes.base import Problem
 from .trial import CELL

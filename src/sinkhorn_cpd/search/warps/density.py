@@ -10,7 +10,7 @@ import numpy as np
 from ...cloud import Array
 from ...geometry.scan import Scan
 from ...kernels.backend import CPU
-from ...kernels.tiles import pack, spatial_order
+from ...kernels.bvh import pack, spatial_order
 from ...recipes.base import Problem
 
 _FEWEST = 500  # with fewer points, density is mostly chance

@@ -7,8 +7,8 @@ far more finely than their spacing. Two scans do not, and matching their pattern
 import numpy as np
 
 from ...cloud import Array
+from ...kernels.bvh import pack
 from ...kernels.neighbours import nearest
-from ...kernels.tiles import pack
 from ...matching.filtered import Filtered
 from ...matching.slack import Across
 from ...recipes.base import Problem

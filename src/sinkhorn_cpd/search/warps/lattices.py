@@ -12,8 +12,8 @@ import numpy as np
 from ...kernels.neighbours import two_nearest
 from ...matching.assigned import Given, OneToOne
 from ...models.elastic import Elastic
+from ...protocols import State
 from ...schedules import SMALLEST_SIGMA, Estimated
-from ...seam import State
 from .finish import TWIN, follow_surface, snap, twins
 from .trial import Trial, probes
 

@@ -10,9 +10,9 @@ from ...geometry.pyramid import sample_rows
 from ...kernels.blas import serial_blas
 from ...matching.assigned import Given
 from ...models.rigid import Rigid
+from ...protocols import Matches, Schedule
 from ...recipes.base import Problem
 from ...schedules import SMALLEST_SIGMA, Annealed, Estimated
-from ...seam import Matches, Schedule
 from ...solvers.loop import Solution, alternate
 from ...solvers.pairs import Pairs
 from ..outcome import Outcome, Verdict

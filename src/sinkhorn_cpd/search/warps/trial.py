@@ -9,10 +9,10 @@ from ...geometry.cells import Cells
 from ...geometry.pyramid import Pyramid, sample_rows
 from ...matching.mixture import box_volume
 from ...matching.slack import Slack
+from ...protocols import Matcher, Schedule
 from ...recipes.base import Problem
 from ...recipes.options import WARP_CELLS
 from ...schedules import Annealed
-from ...seam import Matcher, Schedule
 from ...solvers.loop import Solution, alternate
 from ...transforms import Linear
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...kernels.backend import CPU
+from ...kernels.bvh import pack
 from ...kernels.neighbours import nearest
-from ...kernels.tiles import pack
 from ...matching.slack import seen_directions
 from ...models.motion import generators, normal_equations
 from ...recipes.base import Problem

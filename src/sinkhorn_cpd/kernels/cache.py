@@ -20,7 +20,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 
-class Store(NullCache):
+class KernelCache(NullCache):
     """One kernel's variants, each in a file of its own, in the first folder that has or takes it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:

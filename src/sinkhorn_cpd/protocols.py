@@ -1,4 +1,4 @@
-"""The seam between the three parts of a method.
+"""What the three parts of a method exchange.
 
 For any plan Γ ≥ 0, let w_m be the mass of source row m and b_m the Γ-weighted mean of the targets. Then
 Σ Γ_mn |x_n - T(y_m)|² = Σ w_m |b_m - T(y_m)|² + S, where S does not depend on T. So a matcher returns

@@ -30,7 +30,7 @@ def package(tmp_path, monkeypatch):
 
 def afresh(value=3):
     """Return what a new process would get, and whether it would compile."""
-    from sinkhorn_cpd.kernels.store import _fingerprint
+    from sinkhorn_cpd.kernels.cache import _fingerprint
 
     _fingerprint.cache_clear()
     for name in ("toy", "toy.outer", "toy.inner"):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..cloud import Array
 from .jit import helper, kernel
-from .lanes import WIDTH, below, larger, load, lowest_bit
+from .simd import WIDTH, below, larger, load, lowest_bit
 
 _PADDING = 1e18  # unused lanes sit here: out of any reach, and still finite when squared in float32
 _FARTHEST = 1e15

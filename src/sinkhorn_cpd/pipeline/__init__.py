@@ -1,0 +1,1 @@
+"""The default path: describe, propose, verify, refine and assess."""

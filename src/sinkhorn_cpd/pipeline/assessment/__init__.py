@@ -1,0 +1,1 @@
+"""Degeneracy, covariance and distortion; findings, and the one verdict."""

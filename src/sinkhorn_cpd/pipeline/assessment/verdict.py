@@ -1,0 +1,66 @@
+"""Findings, and the one place that turns them into a verdict."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from ...cloud import Array
+from ...solvers.loop import Solution
+from ...transforms import Transform
+
+Verdict = Literal["good", "ambiguous", "failed"]
+
+
+class Doubt(Enum):
+    """What can speak against a result."""
+
+    NO_EVIDENCE = auto()  # the clouds agree no better than unrelated ones
+    CONTRADICTED = auto()  # the data show that the result is wrong
+    WEAK_EVIDENCE = auto()  # it is probably right, but wrong results sometimes look like this
+    RIVALS = auto()  # distinct transforms fit as well
+    DEGENERATE = auto()  # the data leave a motion open
+    DISTORTED = auto()  # a warp fits, but folds in places
+    HINT = auto()  # a likely cause of the other findings, which decides nothing
+
+
+class Finding(NamedTuple):
+    """A doubt, with its reason in the user's words."""
+
+    doubt: Doubt
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What `Result` reports, in the working frames.
+
+    Attributes:
+        confidence: From 0 to 1, how often a result with this evidence is right.
+        tolerance: The distance within which a source point counts as lying on the target.
+        covariance: Computes the pose covariance about the source's moved origin, which few callers ask for.
+        inliers: Computes, for each of the source scan's points, whether it helped to decide the result.
+    """
+
+    solution: Solution
+    findings: tuple[Finding, ...]
+    confidence: float
+    overlap: float = 0.0
+    rmse: float = math.nan
+    tolerance: float = 0.0
+    alternatives: tuple[Transform, ...] = ()
+    weak_directions: tuple[str, ...] = ()
+    covariance: Callable[[], Array] | None = None
+    inliers: Callable[[], Array] | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        doubts = {finding.doubt for finding in self.findings} - {Doubt.HINT}
+        if doubts & {Doubt.NO_EVIDENCE, Doubt.CONTRADICTED}:
+            return "failed"
+        return "ambiguous" if doubts else "good"
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return () if self.verdict == "good" else tuple(finding.reason for finding in self.findings)

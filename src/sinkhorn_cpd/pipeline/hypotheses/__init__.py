@@ -1,0 +1,1 @@
+"""Generators. Each proposes poses, and judges none."""

@@ -1,0 +1,1 @@
+"""Refiners. Each returns new hypotheses."""

@@ -1,0 +1,1 @@
+"""The evidence for a hypothesis, and the ranking."""
