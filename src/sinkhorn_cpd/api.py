@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from .cloud import Array
-from .deformable import for_model
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
-from .inputs import as_scan, device_of, scan_pair
+from .inputs import as_scan
 from .kernels.blas import serial_blas
 from .kernels.pool import thread_limit
-from .problem import state_problem
+from .problem import set_up
 from .recipes import Method, method_for
 from .recipes.base import Problem, Progress
 from .result import Result
@@ -68,11 +67,12 @@ def register(
     Warns:
         RegistrationWarning: The verdict is not "good".
     """
-    device = device_of(device, source, target)
-    source, target, model = for_model(source, target, model)
     with thread_limit(threads):
-        problem = state_problem(
-            *scan_pair(source, target, source_weights, target_weights),
+        problem = set_up(
+            source,
+            target,
+            source_weights=source_weights,
+            target_weights=target_weights,
             model=model,
             init=init,
             lock=lock,

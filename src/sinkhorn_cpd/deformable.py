@@ -87,21 +87,28 @@ class ShapeModel(Deformable):
         return mean[known], modes, variances
 
 
-def for_model(source: Any, target: Any, model: Any) -> tuple[Any, Any, Any]:
-    """Return the source, target and model, with a mesh's vertices in its place where they say more.
+def for_model(source: Any, target: Any, source_weights: Any, target_weights: Any, model: Any) -> list[Any]:
+    """Return the arguments, with a mesh's vertices in its place where they say more.
 
     A shape model's modes belong to the source's rows, those of weight 0 included. And two meshes that are
     wired alike have vertices that match, which samples of their surfaces do not.
     """
-    if getattr(model, "kind", model) not in WARPS or isinstance(source, Scan):
-        return source, target, model
-    source = as_cloud(source, "source")
-    if not isinstance(target, Scan) and _wired_alike(source, target := as_cloud(target, "target")):
-        source, target = source.points, target.points
-    if isinstance(model, ShapeModel) and model.mean is None:
-        source = getattr(source, "points", source)
-        model = replace(model, mean=source)
-    return source, target, model
+    clouds, weights = [source, target], [source_weights, target_weights]
+    if getattr(model, "kind", model) not in WARPS:
+        return [*clouds, *weights, model]
+    clouds = [
+        cloud if isinstance(cloud, Scan) else as_cloud(cloud, name)
+        for cloud, name in zip(clouds, ("source", "target"), strict=True)
+    ]
+    own, other = (cloud.cloud if isinstance(cloud, Scan) else cloud for cloud in clouds)
+    alike = own is not None and other is not None and _wired_alike(own, other)
+    modal = own is not None and isinstance(model, ShapeModel) and model.mean is None
+    for side in (0, 1) if alike else (0,) if modal else ():
+        if not isinstance(cloud := clouds[side], Scan):
+            clouds[side] = replace(cloud, faces=None)
+        elif cloud.cloud is not None and weights[side] is None:
+            clouds[side], weights[side] = replace(cloud.cloud, faces=None), cloud.cloud_weights
+    return [*clouds, *weights, replace(model, mean=own.points) if own is not None and modal else model]
 
 
 def _wired_alike(first: Cloud, second: Cloud) -> bool:

@@ -48,9 +48,9 @@ def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Sc
         if weights is not None:
             raise InputError(f"{name} is already prepared: give its weights to prepare()")
         return data.in_unit(unit or data.unit)
-    cloud = as_cloud(data, name)
+    cloud, given = as_cloud(data, name), weights
     if cloud.faces is None or not len(cloud.faces):
-        return replace(Scan.of(cloud.points, weights, name, unit), cloud=cloud)
+        return replace(Scan.of(cloud.points, weights, name, unit), cloud=cloud, cloud_weights=given)
     from .geometry.mesh import sample_surface
 
     vertices, count = checked_points(cloud.points, name), int(np.clip(len(cloud), *_MESH_SAMPLES))
@@ -62,7 +62,7 @@ def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Sc
         weights = checked_weights(weights, len(vertices), name)[finite][
             KDTree(vertices[finite]).query(samples)[1]
         ]
-    return replace(Scan.of(samples, weights, name, unit), cloud=cloud)
+    return replace(Scan.of(samples, weights, name, unit), cloud=cloud, cloud_weights=given)
 
 
 def scan_pair(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .cloud import as_array
-from .deformable import Deformable, deformable_model
+from .deformable import Deformable, deformable_model, for_model
 from .errors import InputError
 from .geometry.scan import Scan
-from .inputs import checked_pose
+from .inputs import checked_pose, device_of, scan_pair
 from .kernels.backend import backend_for
 from .models.affine import Affine
 from .models.motion import NAMES
@@ -23,6 +23,22 @@ KINDS = ("rigid", "similarity", "affine", "nonrigid", "tps")
 _OTHER_SCALE = 3.0
 # A similarity stays within this factor of the scale it starts from and of the ratio of the radii.
 _SCALE_RANGE = 4.0
+
+
+def set_up(
+    source: Any,
+    target: Any,
+    *,
+    source_weights: Any = None,
+    target_weights: Any = None,
+    model: Any = "rigid",
+    device: Any = None,
+    **options: Any,
+) -> Problem:
+    """Return the problem for the arguments of `register`. Single calls, batches and merges all enter here."""
+    device = device_of(device, source, target)
+    *inputs, model = for_model(source, target, source_weights, target_weights, model)
+    return state_problem(*scan_pair(*inputs), model=model, device=device, **options)
 
 
 def state_problem(

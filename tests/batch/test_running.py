@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.shapes import made_up_shape
@@ -34,6 +35,25 @@ def test_a_batch_gives_what_register_gives(specimens, options):
         alone = sc.register(*pair, **options)
         np.testing.assert_allclose(found.matrix, alone.matrix, atol=1e-9)
         assert (found.verdict, found.reasons, found.overlap) == (alone.verdict, alone.reasons, alone.overlap)
+        assert found.confidence == alone.confidence
+
+
+def test_meshes_of_one_connectivity_match_by_their_vertices_in_a_batch_and_when_prepared():
+    rng = np.random.default_rng(0)
+    sphere = rng.normal(size=(400, 3))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    points = sphere * [1.0, 0.7, 0.5] * (1 + 0.3 * np.sin(3 * sphere[:, :1] + 2 * sphere[:, 1:2]))
+    mesh = sc.Cloud(points, faces=ConvexHull(sphere).simplices)
+    bent = [sc.Cloud(points + 0.04 * np.sin(2 * points[:, ::-1] + k), faces=mesh.faces) for k in range(2)]
+    batch = sc.register_batch([(one, mesh) for one in bent], model="nonrigid", workers=1)
+    for one, found in zip(bent, batch, strict=True):
+        alone = sc.register(one, mesh, model="nonrigid").transform(one.points)
+        np.testing.assert_allclose(found.transform(one.points), alone, atol=1e-9)
+        assert np.linalg.norm(alone - points, axis=1).mean() < 0.002
+    weights = np.arange(400) % 7 * 1.0
+    prepared = sc.register(sc.prepare(bent[0], weights), sc.prepare(mesh), model="nonrigid")
+    plain = sc.register(bent[0], mesh, model="nonrigid", source_weights=weights)
+    np.testing.assert_allclose(prepared.transform(points), plain.transform(points), atol=1e-9)
 
 
 def test_a_bad_pair_is_a_row_and_is_tried_again(specimens, run, tmp_path):
@@ -47,11 +67,13 @@ def test_a_bad_pair_is_a_row_and_is_tried_again(specimens, run, tmp_path):
     rows = summary(tmp_path / "out")
     assert [row["verdict"] for row in rows] == ["good", "error", "good"]
     assert "s1.ply" in rows[1]["reasons"]
+    assert float(rows[2]["confidence"]) == first[2].confidence > 0.5
     assert float(rows[2]["m03"]) == first[2].matrix[0, 3]
     assert np.array_equal(sc.load_transform(tmp_path / "out" / rows[2]["transform"]), first[2].matrix)
     pairs[1][0].write_bytes(sound)
     second = run(pairs, tmp_path / "out")
     assert [found.resumed for found in second] == [True, False, True]
+    assert second[2].confidence == first[2].confidence
     assert all(sc.metrics.rotation_error(*both) < 2 for both in zip(second, truths, strict=True))
 
 

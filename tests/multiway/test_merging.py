@@ -9,7 +9,7 @@ import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.bench.shapes import made_up_shape, made_up_site
 from sinkhorn_cpd.jobs import keeping
-from sinkhorn_cpd.multiway import network, stations
+from sinkhorn_cpd.multiway import stations, view_graph
 
 RING = {frozenset((view, (view + 1) % 8)) for view in range(8)}
 
@@ -31,14 +31,14 @@ def test_eight_views_round_an_object_close_their_loop(views, worst_error):
 
 def deceive(monkeypatch, false, score, shift):
     """Make these pairs of scans look the most alike, and fit in a wrong pose with the given score."""
-    find, likeness, rng = network.find, network.likeness.likeness, np.random.default_rng(0)
+    find, likeness, rng = view_graph.measure_pair, view_graph.vlad.similarity, np.random.default_rng(0)
 
     def deceived(attempt):
         pair = tuple(sorted(int(station.name.split()[1]) for station in (attempt.source, attempt.target)))
         if pair not in false or attempt.guess is not None:
             return find(attempt)
         matrix = random_motion(rng, shift).matrix
-        return network.Finding("good", (), 0.6, 0.001, matrix, np.zeros(3), 1e-6 * np.eye(6), score)
+        return view_graph.Measurement("good", (), 0.6, 0.001, matrix, np.zeros(3), 1e-6 * np.eye(6), score)
 
     def alike(signatures):
         matrix = likeness(signatures)
@@ -46,8 +46,8 @@ def deceive(monkeypatch, false, score, shift):
             matrix[one, other] = matrix[other, one] = 1
         return matrix
 
-    monkeypatch.setattr(network, "find", deceived)
-    monkeypatch.setattr(network.likeness, "likeness", alike)
+    monkeypatch.setattr(view_graph, "measure_pair", deceived)
+    monkeypatch.setattr(view_graph.vlad, "similarity", alike)
 
 
 @pytest.mark.parametrize("pairs", [[(0, 4)], [(0, 3), (2, 6)], [(1, 5), (3, 7), (2, 4)]], ids=str)
@@ -68,14 +68,14 @@ def test_a_weak_link_forces_no_scan_through_the_others(views, monkeypatch):
     assert "passes through others" in result.unplaced[4]
 
 
-def test_groups_are_joined_as_wholes_where_no_pair_is_found(views, worst_error, monkeypatch):
-    find = network.find
+def test_groups_are_joined_as_submaps_where_no_pair_is_found(views, worst_error, monkeypatch):
+    find = view_graph.measure_pair
 
     def blind(attempt):
         found, sides = find(attempt), {int(s.name.split()[1]) // 2 for s in (attempt.source, attempt.target)}
         return found._replace(verdict="failed") if len(sides) > 1 else found
 
-    monkeypatch.setattr(network, "find", blind)
+    monkeypatch.setattr(view_graph, "measure_pair", blind)
     result = sc.register_many(views[0][:4], workers=1)
     assert result.verdict == "good"
     assert worst_error(result.poses, views[1][:4]) < 0.5

@@ -28,7 +28,8 @@ from .results import PairResult
 
 FORMAT, VERSION = "sinkhorn-cpd batch", 1
 _MATRIX = [f"m{row}{column}" for row in range(4) for column in range(4)]
-_HEADER = ["source", "target", "verdict", "reasons", "overlap", "rmse", "seconds", "transform", *_MATRIX]
+_NUMBERS = ("overlap", "rmse", "seconds", "confidence")
+_HEADER = ["source", "target", "verdict", "reasons", *_NUMBERS[:3], "transform", *_MATRIX, "confidence"]
 _STEM_BYTES = 100  # two stems and an ending stay within any file system's limit
 
 
@@ -138,10 +139,11 @@ class Folder:
         if isinstance(result.transform, Linear) and (size := len(result.matrix)) <= 4:
             cells[:size, :size] = result.matrix
         facts = result.verdict, "; ".join(result.reasons), result.overlap, result.rmse, result.seconds
-        return csv_line([result.source, result.target, *facts, file, *cells.ravel().tolist()])
+        return csv_line(
+            [result.source, result.target, *facts, file, *cells.ravel().tolist(), result.confidence]
+        )
 
 
-_NUMBERS = ("overlap", "rmse", "seconds")
 _NOTES = ("source", "target", "verdict", "reasons", *_NUMBERS, "weak_directions", "alternatives")
 
 
@@ -155,7 +157,7 @@ def _read(file: Path) -> tuple[str, list[str], PairResult]:
         weak_directions=tuple(notes["weak_directions"]),
         resumed=True,
     )
-    numbers: dict[str, Any] = {name: float(notes[name]) for name in _NUMBERS if notes[name] is not None}
+    numbers: dict[str, Any] = {name: float(notes[name]) for name in _NUMBERS if notes.get(name) is not None}
     return notes["batch"]["pair"], list(notes["batch"]["state"]), replace(result, **numbers)
 
 

@@ -19,6 +19,7 @@ class PairResult:
         source, target: The files' paths, or "" for clouds that were given in memory.
         seconds: The time that the worker spent on the pair, reading included.
         resumed: Whether the result was in the output folder already.
+        confidence: As in `Result`; NaN after an error, and for a result that was stored without one.
     """
 
     verdict: Literal["good", "ambiguous", "failed", "error"]
@@ -32,6 +33,7 @@ class PairResult:
     target: str = ""
     seconds: float = math.nan
     resumed: bool = False
+    confidence: float = math.nan
 
     @property
     def matrix(self) -> Array:

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ..api import prepare, result_of, solve
-from ..deformable import for_model
 from ..errors import InputError
-from ..inputs import as_cloud, scan_pair
+from ..inputs import as_cloud
 from ..jobs.keeping import kept
 from ..kernels.clock import clock
-from ..problem import state_problem
+from ..problem import set_up
 from ..transforms.clouds import move_file
 from ..transforms.storage import load_transform
 from .pairs import Pair, is_path
@@ -48,17 +47,15 @@ def _registered(task: Task) -> PairResult:
     if source is None or target is None:
         raise InputError(f"the {'source' if source is None else 'target'} is missing")
     method = options.pop("method", "auto")
-    source_weights, target_weights = options.pop("source_weights", None), options.pop("target_weights", None)
     if init is not None:
         options["init"] = init
     if is_path(options.get("init")):
         options["init"] = load_transform(options["init"])
     if task.shared[0] and is_path(source):
         source = kept(task.shared[0], lambda: as_cloud(task.pair.source, "source"))
-    if task.shared[1] and target_weights is None:
+    if task.shared[1] and options.get("target_weights") is None:
         target = kept(task.shared[1], lambda: prepare(task.pair.target))
-    source, target, options["model"] = for_model(source, target, options.get("model", "rigid"))
-    problem = state_problem(*scan_pair(source, target, source_weights, target_weights), **options)
+    problem = set_up(source, target, **options)
     found = result_of(problem, solve(problem, method))
     return PairResult(
         found.verdict,
@@ -68,6 +65,7 @@ def _registered(task: Task) -> PairResult:
         found.overlap,
         found.rmse,
         found.weak_directions,
+        confidence=found.confidence,
         seconds=clock() - started,
     )
 

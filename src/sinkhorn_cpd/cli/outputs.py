@@ -120,6 +120,7 @@ def result_facts(result: Result) -> dict[str, Any]:
     return {
         "verdict": result.verdict,
         "reasons": result.reasons,
+        "confidence": result.confidence,
         "overlap": result.overlap,
         "rmse": result.rmse if result.rmse < float("inf") else None,
         "weak_directions": result.weak_directions,

@@ -36,6 +36,7 @@ class Scan:
         radius: The root mean square distance from the centre, in the working frame, strays aside.
         cloud: What was prepared, in its own coordinates, with its faces and attributes. The `points` of a
             mesh are samples of its surface.
+        cloud_weights: The weights that were given for the rows of `cloud`.
     """
 
     points: Array
@@ -47,6 +48,7 @@ class Scan:
     unit: float
     radius: float
     cloud: Cloud | None = None
+    cloud_weights: Any = None
 
     @classmethod
     def of(

@@ -18,15 +18,15 @@ from ..jobs import open_workers
 from ..jobs.keeping import forget
 from ..recipes.base import Progress
 from ..result import Verdict
-from .choosing import challenge, join_groups
-from .closing import close_loops
-from .graph import inverted, residuals
-from .network import Network, Pair
+from .loop_closure import close_loops
+from .odometry import run_odometry
+from .overlap import Overlaps
+from .pair_selection import join_groups, search_unconfirmed
+from .penetration import check_penetration
+from .pose_graph import inverted, residuals
 from .result import Link, ManyResult
-from .sketches import Sketches
-from .tracking import track
-from .vetting import vet
-from .wholes import Wholes
+from .submaps import Submaps
+from .view_graph import Pair, ViewGraph
 
 _QUICK_TRIES, _THOROUGH_TRIES = 8, 2  # of its likeliest partners, for a scan that is still apart
 _NAMED = 3  # doubtful links that the reasons name
@@ -72,54 +72,54 @@ def register_many(
     given = [Path(scan).absolute() if path else scan for scan, path in zip(given, paths, strict=True)]
     try:
         with open_workers(workers, scheduler, local="threads") as opened:
-            network = Network(given, names, opened, seed, progress)
-            suspects = _link(network, ordered)
+            graph = ViewGraph(given, names, opened, seed, progress)
+            suspects = _link(graph, ordered)
     finally:
         forget()
-    result = _result(network, suspects, given, names)
+    result = _result(graph, suspects, given, names)
     if result.verdict != "good":
         warnings.warn(f"{result.verdict}: {'; '.join(result.reasons)}", RegistrationWarning, stacklevel=2)
     return result
 
 
-def _link(network: Network, ordered: bool) -> list[Pair]:
+def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
     """Find the links, searching thoroughly only for what stays apart. Return those that are suspect."""
-    sketches = Sketches(network)
-    wholes = Wholes(network, sketches)
+    overlaps = Overlaps(graph)
+    submaps = Submaps(graph, overlaps)
     if ordered:
-        track(network)
-    join_groups(network, effort=1, patience=_QUICK_TRIES)
-    close_loops(network, sketches, np.arange(len(network)))
-    parts = network.looped_parts
+        run_odometry(graph)
+    join_groups(graph, effort=1, patience=_QUICK_TRIES)
+    close_loops(graph, overlaps, np.arange(len(graph)))
+    parts = graph.looped_parts
     if not ordered:
-        challenge(network, sketches, parts)
-    network.admit_weak_links()
-    close_loops(network, sketches, parts)
-    vet(network, sketches)
-    parts = network.groups.labels
-    wholes.join()
-    join_groups(network, effort=None, patience=_THOROUGH_TRIES)
-    wholes.join()
-    close_loops(network, sketches, parts)
-    return vet(network, sketches)
+        search_unconfirmed(graph, overlaps, parts)
+    graph.admit_weak_links()
+    close_loops(graph, overlaps, parts)
+    check_penetration(graph, overlaps)
+    parts = graph.groups.labels
+    submaps.join()
+    join_groups(graph, effort=None, patience=_THOROUGH_TRIES)
+    submaps.join()
+    close_loops(graph, overlaps, parts)
+    return check_penetration(graph, overlaps)
 
 
-def _result(network: Network, suspects: list[Pair], scans: list[Any], names: list[str]) -> ManyResult:
-    numbers = network.numbers
+def _result(graph: ViewGraph, suspects: list[Pair], scans: list[Any], names: list[str]) -> ManyResult:
+    numbers = graph.numbers
     groups = tuple(
-        {numbers[scan]: _outward(network, scan, group[0], network.groups.poses[scan]) for scan in group}
-        for group in network.members
+        {numbers[scan]: _outward(graph, scan, group[0], graph.groups.poses[scan]) for scan in group}
+        for group in graph.members
         if len(group) > 1
     )
-    placed, links = groups[0] if groups else {}, _links(network)
+    placed, links = groups[0] if groups else {}, _links(graph)
     unplaced = {
-        scan: network.shapeless.get(scan) or _why_unplaced(scan, groups, links, names)
+        scan: graph.shapeless.get(scan) or _why_unplaced(scan, groups, links, names)
         for scan in range(len(scans))
         if scan not in placed
     }
     doubts = [
         f"{names[numbers[source]]} on {names[numbers[target]]}: {doubt}"
-        for (source, target), doubt in _doubts(network, suspects).items()
+        for (source, target), doubt in _doubts(graph, suspects).items()
         if numbers[source] in placed
     ]
     reasons = doubts[:_NAMED] + [f"{len(doubts) - _NAMED} more links are in doubt"] * (len(doubts) > _NAMED)
@@ -131,53 +131,51 @@ def _result(network: Network, suspects: list[Pair], scans: list[Any], names: lis
     return ManyResult(poses, verdict, tuple(reasons), unplaced, groups, links, tuple(names), tuple(scans))
 
 
-def _outward(network: Network, source: int, target: int, matrix: Array) -> Array:
+def _outward(graph: ViewGraph, source: int, target: int, matrix: Array) -> Array:
     """Return a matrix between two working frames as one between the scans' own coordinates."""
-    matrix = inverted(network.centring[target]) @ matrix @ network.centring[source]
-    matrix[:3, 3] *= network.unit
-    axes = [*range(network.dimension), 3]
+    matrix = inverted(graph.centring[target]) @ matrix @ graph.centring[source]
+    matrix[:3, 3] *= graph.unit
+    axes = [*range(graph.dimension), 3]
     return matrix[np.ix_(axes, axes)]
 
 
-def _links(network: Network) -> tuple[Link, ...]:
-    groups, edges, numbers = network.groups, network.edges, network.numbers
-    kept = dict(zip(network.linked, groups.kept.tolist(), strict=True))
+def _links(graph: ViewGraph) -> tuple[Link, ...]:
+    groups, edges, numbers = graph.groups, graph.edges, graph.numbers
+    kept = dict(zip(graph.linked, groups.kept.tolist(), strict=True))
     misfits = {}
     if kept:
         gaps = residuals(edges, groups.poses)
-        gaps[:, 3:] *= np.array([network.surveys[scan].radius / network.unit for scan in edges.source])[
-            :, None
-        ]
+        gaps[:, 3:] *= np.array([graph.summaries[scan].radius / graph.unit for scan in edges.source])[:, None]
         gaps[groups.labels[edges.source] != groups.labels[edges.target]] = np.nan
-        misfits = dict(zip(kept, (np.linalg.norm(gaps, axis=1) * network.unit).tolist(), strict=True))
+        misfits = dict(zip(kept, (np.linalg.norm(gaps, axis=1) * graph.unit).tolist(), strict=True))
     return tuple(
         Link(
             numbers[pair[0]],
             numbers[pair[1]],
-            finding.verdict,
-            finding.reasons,
-            finding.overlap,
-            finding.rmse,
-            _outward(network, *pair, finding.matrix),
+            measurement.verdict,
+            measurement.reasons,
+            measurement.overlap,
+            measurement.rmse,
+            _outward(graph, *pair, measurement.matrix),
             kept.get(pair, False),
             misfits.get(pair, np.nan),
         )
-        for pair, finding in sorted(network.findings.items())
+        for pair, measurement in sorted(graph.measurements.items())
     )
 
 
-def _doubts(network: Network, suspects: list[Pair]) -> dict[Pair, str]:
+def _doubts(graph: ViewGraph, suspects: list[Pair]) -> dict[Pair, str]:
     """Return the links on which poses rest though they are in doubt, and why."""
-    linked, groups = network.linked, network.groups
+    linked, groups = graph.linked, graph.groups
     doubts = {linked[link]: "another link places them otherwise, about as well" for link in groups.contested}
     for pair in compress(linked, groups.kept & ~groups.confirmed):
-        if not network.is_strong(pair):
+        if not graph.is_strong(pair):
             doubts[pair] = "the fit is weak, and no loop confirms it"
     doubts |= dict.fromkeys(suspects, "the fit is weak, and the parts that it joins pass through each other")
-    sure = DisjointSet(range(len(network)))
-    for pair in sorted(network.kept, key=lambda pair: network.findings[pair].verdict != "good"):
-        if sure.merge(*pair) and network.findings[pair].verdict != "good":
-            doubts[pair] = "; ".join(network.findings[pair].reasons)
+    sure = DisjointSet(range(len(graph)))
+    for pair in sorted(graph.kept, key=lambda pair: graph.measurements[pair].verdict != "good"):
+        if sure.merge(*pair) and graph.measurements[pair].verdict != "good":
+            doubts[pair] = "; ".join(graph.measurements[pair].reasons)
     return doubts
 
 

@@ -14,7 +14,7 @@ from ..jobs.keeping import kept
 _HELD = 4_000_000  # points of prepared scans that a worker keeps
 _OVERHEAD = 15_000  # a scan's descriptors and coarse levels take as much memory as this many points
 _FEWEST, _MOST = 100_000, 400_000  # a larger scan is fitted by this many cells, depending on their number
-_SKETCH = 600  # cells that tell where a scan lies
+_COARSE = 600  # cells that tell where a scan lies
 DESCRIBED = 2200  # cells that tell what it looks like
 
 
@@ -61,19 +61,19 @@ class TooFewPoints(InputError):
     """A sound file or array that shows nothing, as a blocked scanner gives. It spoils no other scan."""
 
 
-class Survey(NamedTuple):
-    """A first look at a scan. Lengths are in the input's unit, and `sketch` is measured from `centre`."""
+class Summary(NamedTuple):
+    """A first look at a scan. Lengths are in the input's unit, and `coarse` is measured from `centre`."""
 
     centre: Array
     radius: float
     points: int
-    sketch: Array
-    sketch_size: float
+    coarse: Array
+    coarse_size: float
     described_size: float
 
 
-def survey(station: Station) -> Survey | str:
-    """Return the survey, or why the scan has no shape."""
+def summarise(station: Station) -> Summary | str:
+    """Return the summary, or why the scan has no shape."""
     try:
         scan = station.prepared()
     except TooFewPoints as error:
@@ -81,14 +81,14 @@ def survey(station: Station) -> Survey | str:
     if scan.dimension > 3:
         raise InputError(f"{station.name} has {scan.dimension}-D points; scans must be 2-D or 3-D")
     pyramid, unit = scan.pyramid, scan.unit
-    size = pyramid.size_for(_SKETCH)
-    sketch = np.zeros((len(cells := pyramid.cells(size)), 3), np.float32)
-    sketch[:, : scan.dimension] = cells.points * (1 / scan.radius)
+    size = pyramid.size_for(_COARSE)
+    coarse = np.zeros((len(cells := pyramid.cells(size)), 3), np.float32)
+    coarse[:, : scan.dimension] = cells.points * (1 / scan.radius)
     lengths = size * unit, pyramid.size_for(DESCRIBED) * unit
-    return Survey(scan.centre, scan.radius * unit, len(scan.points), sketch, *lengths)
+    return Summary(scan.centre, scan.radius * unit, len(scan.points), coarse, *lengths)
 
 
-def outline(station: Station) -> Array:
+def submap_cells(station: Station) -> Array:
     """Return the cells by which a scan takes part in its group, in the working frame."""
     pyramid = station.prepared().pyramid
     return pyramid.cells(pyramid.size_for(2 * DESCRIBED)).points.astype(np.float32)

@@ -32,6 +32,7 @@ def motion(transform: Transform, points: Array) -> dict[str, Any]:
 
 def result_lines(result: Result, source: Array) -> dict[str, str]:
     lines = {"Verdict": "\n".join([result.verdict, *result.reasons])}
+    lines["Confidence"] = f"{result.confidence:.2f}"
     lines["Overlap"] = f"{result.overlap:.1%} of the source lies on the target"
     if result.inliers is not None:
         within = f", within {result.noise_bound:.4g}" if result.noise_bound else ""

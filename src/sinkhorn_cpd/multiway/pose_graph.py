@@ -41,7 +41,7 @@ class Edges(NamedTuple):
     def only(self, rows: Array) -> "Edges":
         return Edges(*(column[rows] for column in self))
 
-    def graph(self, count: int) -> sparse.csr_array:
+    def adjacency(self, count: int) -> sparse.csr_array:
         """Return (N, N) with 1 for each link."""
         return sparse.csr_array((np.ones(len(self.source)), (self.source, self.target)), shape=(count, count))
 
@@ -63,8 +63,8 @@ def placed(poses: Array, points: Array) -> Array:
 def errors(edges: Edges, motions: Array) -> Array:
     """Return (L, 6): the small motion about each link's pivot that turns its matrix into its `motions`."""
     gaps = motions @ inverted(edges.matrix)
-    turns = Rotation.from_matrix(gaps[:, :3, :3]).as_rotvec()
-    return np.hstack([placed(gaps, edges.pivot) - edges.pivot, turns])
+    rotations = Rotation.from_matrix(gaps[:, :3, :3]).as_rotvec()
+    return np.hstack([placed(gaps, edges.pivot) - edges.pivot, rotations])
 
 
 def residuals(edges: Edges, poses: Array) -> Array:
@@ -72,7 +72,7 @@ def residuals(edges: Edges, poses: Array) -> Array:
     return errors(edges, inverted(poses[edges.target]) @ poses[edges.source])
 
 
-def carriers(axes: Array, arms: Array) -> Array:
+def adjoints(axes: Array, arms: Array) -> Array:
     """Return (L, 6, 6), which restate a small motion about a point `arms` away, along the `axes` columns."""
     carry = np.zeros((len(axes), 6, 6))
     carry[:, :3, :3] = carry[:, 3:, 3:] = axes.swapaxes(1, 2)
@@ -106,7 +106,7 @@ def optimise(edges: Edges, poses: Array, held: Array) -> Array:
             trust = 1 / np.sqrt(1 + lengths / (_OUTLYING * max(np.median(lengths), 6.0)))
         axes, pivots = poses[edges.target, :3, :3], placed(poses[edges.target], edges.pivot)
         blocks = [
-            sign * trust[:, None, None] * whiten @ carriers(axes, pivots - poses[scans, :3, 3])
+            sign * trust[:, None, None] * whiten @ adjoints(axes, pivots - poses[scans, :3, 3])
             for sign, scans in ((1, edges.source), (-1, edges.target))
         ]
         layout = np.stack(blocks, axis=1).reshape(-1, 6, 6), ends, 2 * np.arange(count + 1)

@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.models.motion import motion_matrix, motion_parameters
-from sinkhorn_cpd.multiway.graph import Edges, optimise
-from sinkhorn_cpd.multiway.loops import grouped
+from sinkhorn_cpd.multiway.cycle_consistency import grouped
+from sinkhorn_cpd.multiway.pose_graph import Edges, optimise
 
 
 def ring(count, rng):

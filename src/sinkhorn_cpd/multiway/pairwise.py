@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
-from ..problem import state_problem
+from ..problem import set_up
 from ..result import Verdict
 from ..search import search
 from ..search.surfaces import PARAMETERS
@@ -18,7 +18,7 @@ _EXACT = 1e-12  # the least variance, as for a scan and its copy
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class PairTask:
     """A pair to search with some `effort`, or to refine from a 4 × 4 `guess` between the working frames."""
 
     source: Station
@@ -28,8 +28,8 @@ class Attempt:
     effort: int | None = None
 
 
-class Finding(NamedTuple):
-    """What an attempt gave, between the working frames and always in 3-D. See `Result` for the fields."""
+class Measurement(NamedTuple):
+    """What a pair gave, between the working frames and always in 3-D. See `Result` for the fields."""
 
     verdict: Verdict
     reasons: tuple[str, ...]
@@ -41,18 +41,18 @@ class Finding(NamedTuple):
     score: float
 
 
-def find(attempt: Attempt) -> Finding:
-    source, target = attempt.source.prepared(), attempt.target.prepared()
-    problem = state_problem(source, target, seed=attempt.seed)
-    if attempt.guess is not None:
+def measure_pair(task: PairTask) -> Measurement:
+    source, target = task.source.prepared(), task.target.prepared()
+    problem = set_up(source, target, seed=task.seed)
+    if task.guess is not None:
         axes = [*range(source.dimension), 3]
-        problem = replace(problem, given=Linear(attempt.guess[np.ix_(axes, axes)]), guessed=True)
-    outcome = search(problem, attempt.effort)
+        problem = replace(problem, given=Linear(task.guess[np.ix_(axes, axes)]), guessed=True)
+    outcome = search(problem, task.effort)
     covariance, free = _EXACT * np.eye(6), PARAMETERS[source.dimension]
     if outcome.verdict != "failed" and outcome.covariance:
         covariance[np.ix_(free, free)] += outcome.covariance()
     matrix, rmse = spatial(outcome.solution.pose.matrix), outcome.rmse * target.unit
-    return Finding(
+    return Measurement(
         outcome.verdict,
         outcome.reasons,
         outcome.overlap,

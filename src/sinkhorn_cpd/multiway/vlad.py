@@ -13,8 +13,8 @@ from ..geometry.features import View
 from ..geometry.pyramid import sample_rows
 from .stations import DESCRIBED, Station
 
-TEACHERS = 32  # scans from which the vocabulary is learnt
-_LESSONS = 8000  # their descriptors that are used
+TRAINING_SCANS = 32  # scans from which the vocabulary is learnt
+_TRAINING_DESCRIPTORS = 8000  # their descriptors that are used
 _WORDS, _AXES, _ROUNDS = 128, 24, 4
 _RANGE = 10  # a scan of quite another size is described by at most this many times more or fewer cells
 
@@ -29,7 +29,7 @@ class Vocabulary(NamedTuple):
     @classmethod
     def learnt(cls, descriptors: Array) -> "Vocabulary":
         """Half whiten the descriptors, so that rare shapes count, and cluster them by k-means."""
-        sample = np.random.default_rng(0).permutation(descriptors)[:_LESSONS]
+        sample = np.random.default_rng(0).permutation(descriptors)[:_TRAINING_DESCRIPTORS]
         mean = sample.mean(axis=0)
         variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
         axes = axes[:, -_AXES:] / (variances[-_AXES:].clip(0) + 1e-6) ** 0.25
@@ -59,7 +59,7 @@ def signature(station: Station, size: float, vocabulary: Vocabulary) -> Array:
     return (sums / np.sqrt(counts)).astype(np.float32).ravel()
 
 
-def likeness(signatures: Array) -> Array:
+def similarity(signatures: Array) -> Array:
     """Return (N, N) from -1 to 1, once what all scans have in common is taken out."""
     rows = signatures - signatures.mean(axis=0)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12

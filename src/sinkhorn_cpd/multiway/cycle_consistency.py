@@ -1,4 +1,4 @@
-"""Tell true links from false ones by the loops that they close.
+"""Cycle consistency: tell true links from false ones by the loops that they close.
 
 A spanning forest of firm links gives every scan a pose, and every other link closes one loop with it. The
 link agrees if that loop closes to within the uncertainty gathered along it. The forest starts from the
@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
 from ..cloud import Array
-from .graph import Edges, carriers, errors, inverted, optimise, placed, residuals, squares
+from .pose_graph import Edges, adjoints, errors, inverted, optimise, placed, residuals, squares
 
 # What a true link may be off by beyond its covariance, in radii and radians. Covariances know only the
 # noise, and not a scanner's distortion.
@@ -49,14 +49,14 @@ def grouped(count: int, edges: Edges) -> Groups:
     if not edges.firm.any():
         return Groups(np.arange(count), np.tile(np.eye(4), (count, 1, 1)), edges.firm, edges.firm)
     order = np.argsort(-edges.weight * (1 + _triangles(count, edges)), kind="stable")
-    forest, contested = _improved(Forest.greedy(count, edges, order))
+    forest, contested = _improved(SpanningForest.greedy(count, edges, order))
     rng = np.random.default_rng(0)
     for _ in range(_DRAWS):
         # Two false branches hide a loop from every single swap: draw the unconfirmed ones anew.
         if np.count_nonzero(forest.blame[~forest.confirmed]) < 2:
             break
         order = np.argsort(rng.random(len(order)) - forest.confirmed)
-        drawn = Forest.greedy(count, edges, order)
+        drawn = SpanningForest.greedy(count, edges, order)
         if drawn.score > forest.score * (1 + 1e-9):
             forest, contested = _improved(drawn)
     held = forest.roots == np.arange(count)
@@ -73,7 +73,7 @@ def grouped(count: int, edges: Edges) -> Groups:
     return Groups(forest.roots, poses, kept, confirmed, contested)
 
 
-class Forest:
+class SpanningForest:
     """The poses that the links `branches` give, and what the other links say to them."""
 
     def __init__(self, count: int, edges: Edges, branches: list[int]) -> None:
@@ -97,7 +97,7 @@ class Forest:
         self.inside = self.roots[edges.source] == self.roots[edges.target]
 
     @classmethod
-    def greedy(cls, count: int, edges: Edges, order: Array) -> "Forest":
+    def greedy(cls, count: int, edges: Edges, order: Array) -> "SpanningForest":
         """Take each firm link in `order` that closes no loop."""
         joined, ends = DisjointSet(range(count)), np.column_stack([edges.source, edges.target]).tolist()
         return cls(count, edges, [k for k in order[edges.firm[order]].tolist() if joined.merge(*ends[k])])
@@ -123,7 +123,7 @@ class Forest:
         """(L,) whether each link's loop closes."""
         edges, targets = self.edges, self.poses[self.edges.target]
         own = edges.covariance + _SLACK
-        inward = carriers(targets[:, :3, :3], placed(targets, edges.pivot))
+        inward = adjoints(targets[:, :3, :3], placed(targets, edges.pivot))
         outward = np.linalg.inv(inward)
         # About one common origin, the uncertainties along a path simply add up.
         along = (self.paths @ (outward @ own @ outward.swapaxes(1, 2)).reshape(-1, 36)).reshape(-1, 6, 6)
@@ -148,7 +148,7 @@ class Forest:
         return float(self.edges.weight @ self.agreeing + self.edges.weight @ self.confirmed)
 
 
-def _improved(forest: Forest) -> tuple[Forest, tuple[int, ...]]:
+def _improved(forest: SpanningForest) -> tuple[SpanningForest, tuple[int, ...]]:
     """Swap branches while that gains weight. Also return those whose rivals came close."""
     edges, count = forest.edges, len(forest.poses)
     while True:
@@ -161,7 +161,7 @@ def _improved(forest: Forest) -> tuple[Forest, tuple[int, ...]]:
             rivals = rivals[~forest.agreeing[rivals] & edges.firm[rivals]]
             others = [link for link in forest.branches if link != branch]
             for rival in rivals[np.argsort(-edges.weight[rivals], kind="stable")[:_RIVALS]].tolist():
-                swapped = Forest(count, edges, [*others, rival])
+                swapped = SpanningForest(count, edges, [*others, rival])
                 best = swapped if swapped.score > best.score * (1 + 1e-9) else best
                 if forest.score - swapped.score < (1 - _CLOSE_CALL) * support[branch]:
                     contested.append(branch)
@@ -174,14 +174,14 @@ def _improved(forest: Forest) -> tuple[Forest, tuple[int, ...]]:
 
 def _triangles(count: int, edges: Edges) -> Array:
     """Count, for each link, the loops of three scans that it closes."""
-    reach: list[dict[int, Array]] = [{} for _ in range(count)]
+    neighbours: list[dict[int, Array]] = [{} for _ in range(count)]
     ends = list(zip(edges.source.tolist(), edges.target.tolist(), strict=True))
     for (source, target), forward, back in zip(ends, edges.matrix, inverted(edges.matrix), strict=True):
-        reach[source][target], reach[target][source] = forward, back
+        neighbours[source][target], neighbours[target][source] = forward, back
     detours = [
-        (link, reach[source][third], reach[third][target])
+        (link, neighbours[source][third], neighbours[third][target])
         for link, (source, target) in enumerate(ends)
-        for third in reach[source].keys() & reach[target].keys()
+        for third in neighbours[source].keys() & neighbours[target].keys()
     ]
     if not detours:
         return np.zeros(len(ends))

@@ -1,4 +1,4 @@
-"""The scans, the pairs tried so far, and the groups that their links make."""
+"""The view graph: the scans, the pairs tried so far, and the groups that their links make."""
 
 import math
 import os
@@ -15,11 +15,11 @@ from ..cloud import Array
 from ..errors import InputError
 from ..jobs import Failure, Workers, run_tasks
 from ..recipes.base import Progress
-from . import likeness
-from .graph import Edges
-from .linking import Attempt, Finding, find
-from .loops import Groups, grouped
-from .stations import Station, Survey, allowance, survey
+from . import vlad
+from .cycle_consistency import Groups, grouped
+from .pairwise import Measurement, PairTask, measure_pair
+from .pose_graph import Edges
+from .stations import Station, Summary, allowance, summarise
 
 Pair = tuple[int, int]  # a source and a target
 
@@ -29,7 +29,7 @@ _STRONG = 2.0  # a score that chance hardly reaches among hundreds of pairs
 _SURE = 5.0  # a higher score adds no weight
 
 
-class Network:
+class ViewGraph:
     """Scans that have a shape are numbered from 0 here; `numbers` are their places in the caller's list."""
 
     def __init__(
@@ -46,27 +46,29 @@ class Network:
             Station(f"{run} {number}", name, scan, *allowance(len(scans)))
             for number, (scan, name) in enumerate(zip(scans, names, strict=True))
         ]
-        looks = self.map(survey, stations, "reading")
-        self.shapeless = {number: look for number, look in enumerate(looks) if isinstance(look, str)}
+        summaries = self.map(summarise, stations, "reading")
+        self.shapeless = {
+            number: summary for number, summary in enumerate(summaries) if isinstance(summary, str)
+        }
         self.numbers = [number for number in range(len(scans)) if number not in self.shapeless]
         if not self.numbers:
-            raise InputError(f"{names[0]}: {looks[0]}")
-        self.surveys: list[Survey] = [looks[number] for number in self.numbers]
-        self.dimension = len(self.surveys[0].centre)
+            raise InputError(f"{names[0]}: {summaries[0]}")
+        self.summaries: list[Summary] = [summaries[number] for number in self.numbers]
+        self.dimension = len(self.summaries[0].centre)
         for number in self.numbers:
-            if len(looks[number].centre) != self.dimension:
+            if len(summaries[number].centre) != self.dimension:
                 raise InputError(
                     f"the dimensions differ: {names[self.numbers[0]]} has {self.dimension}-D points "
-                    f"and {names[number]} {len(looks[number].centre)}-D"
+                    f"and {names[number]} {len(summaries[number].centre)}-D"
                 )
-        self.unit = float(np.median([look.radius for look in self.surveys]))
-        _, room = allowance(len(scans), np.percentile([look.points for look in self.surveys], 90))
+        self.unit = float(np.median([summary.radius for summary in self.summaries]))
+        _, room = allowance(len(scans), np.percentile([summary.points for summary in self.summaries], 90))
         self.stations = [replace(stations[number], unit=self.unit, room=room) for number in self.numbers]
         # From each scan's own coordinates to its working frame, but for the unit.
         self.centring = np.tile(np.eye(4), (len(self), 1, 1))
-        self.centring[:, : self.dimension, 3] = [-look.centre / self.unit for look in self.surveys]
-        self.findings: dict[Pair, Finding] = {}
-        self.tracked: set[Pair] = set()  # links of a sequence, which place a scan even if ambiguous
+        self.centring[:, : self.dimension, 3] = [-summary.centre / self.unit for summary in self.summaries]
+        self.measurements: dict[Pair, Measurement] = {}
+        self.odometry: set[Pair] = set()  # links of a sequence, which place a scan even if ambiguous
         self.refuted: set[Pair] = set()
         self._strict = True
         self.searched: set[tuple[Pair, int | None]] = set()
@@ -93,30 +95,30 @@ class Network:
 
     def pair(self, one: int, other: int) -> Pair:
         """Make the smaller scan the source, so that a pair's overlap is that of the smaller."""
-        source, target = sorted((int(one), int(other)), key=lambda scan: (self.surveys[scan].radius, scan))
+        source, target = sorted((int(one), int(other)), key=lambda scan: (self.summaries[scan].radius, scan))
         return source, target
 
     def attempt(
         self, pairs: Iterable[Pair], stage: str | None, guesses: Any = None, effort: int | None = None
-    ) -> list[Finding]:
+    ) -> list[Measurement]:
         """Search each pair, or refine its guess."""
         pairs = list(pairs)
-        attempts = [
-            Attempt(self.stations[source], self.stations[target], self.seed, guess, effort)
+        tasks = [
+            PairTask(self.stations[source], self.stations[target], self.seed, guess, effort)
             for (source, target), guess in zip(
                 pairs, [None] * len(pairs) if guesses is None else guesses, strict=True
             )
         ]
-        found = self.map(find, attempts, stage)
-        for pair, finding in zip(pairs, found, strict=True):
-            self.record(pair, finding)
+        found = self.map(measure_pair, tasks, stage)
+        for pair, measurement in zip(pairs, found, strict=True):
+            self.record(pair, measurement)
         return found
 
-    def record(self, pair: Pair, finding: Finding) -> None:
-        """Keep the best of a pair's findings."""
-        if pair not in self.findings or _merit(finding) > _merit(self.findings[pair]):
-            self.findings[pair] = finding
-            self._groups = self._groups if finding.verdict == "failed" else None
+    def record(self, pair: Pair, measurement: Measurement) -> None:
+        """Keep the best of a pair's measurements."""
+        if pair not in self.measurements or _merit(measurement) > _merit(self.measurements[pair]):
+            self.measurements[pair] = measurement
+            self._groups = self._groups if measurement.verdict == "failed" else None
 
     def search(self, pairs: Sequence[Pair], stage: str | None, effort: int | None = None) -> None:
         pairs = [pair for pair in pairs if (pair, effort) not in self.searched]
@@ -126,18 +128,20 @@ class Network:
     def is_open(self, pair: Pair) -> bool:
         """Whether a refinement could still add to what is known of a pair."""
         return pair not in self.refined and (
-            pair not in self.findings or self.findings[pair].verdict != "good"
+            pair not in self.measurements or self.measurements[pair].verdict != "good"
         )
 
     def is_strong(self, pair: Pair) -> bool:
         """Whether a link may be trusted by itself. The more scans there are, the more that takes."""
-        finding, needed = self.findings[pair], min(_STRONG, math.log2(max(len(self) - 1, 1)) / 2)
-        return pair in self.tracked or (finding.verdict == "good" and finding.score >= needed)
+        measurement, needed = self.measurements[pair], min(_STRONG, math.log2(max(len(self) - 1, 1)) / 2)
+        return pair in self.odometry or (measurement.verdict == "good" and measurement.score >= needed)
 
     def weight(self, pair: Pair) -> float:
-        finding = self.findings[pair]
-        weight = (1 + min(max(finding.score, 0.0), _SURE)) * (1 if finding.verdict == "good" else _DOUBTFUL)
-        return weight + _SURE * (pair in self.tracked)
+        measurement = self.measurements[pair]
+        weight = (1 + min(max(measurement.score, 0.0), _SURE)) * (
+            1 if measurement.verdict == "good" else _DOUBTFUL
+        )
+        return weight + _SURE * (pair in self.odometry)
 
     def admit_weak_links(self) -> None:
         """From now on every good link may join groups."""
@@ -152,7 +156,7 @@ class Network:
     def linked(self) -> list[Pair]:
         """The pairs of `edges`, in their order."""
         return sorted(
-            {pair for pair, found in self.findings.items() if found.verdict != "failed"} - self.refuted
+            {pair for pair, found in self.measurements.items() if found.verdict != "failed"} - self.refuted
         )
 
     @property
@@ -163,15 +167,15 @@ class Network:
     @property
     def edges(self) -> Edges:
         pairs = self.linked
-        found = [self.findings[pair] for pair in pairs]
-        good = np.array([finding.verdict == "good" and not self._strict for finding in found], bool)
+        found = [self.measurements[pair] for pair in pairs]
+        good = np.array([measurement.verdict == "good" and not self._strict for measurement in found], bool)
         source, target = np.array(pairs, int).reshape(-1, 2).T
         return Edges(
             source,
             target,
-            np.array([finding.matrix for finding in found]).reshape(-1, 4, 4),
-            np.array([finding.pivot for finding in found]).reshape(-1, 3),
-            np.array([finding.covariance for finding in found]).reshape(-1, 6, 6),
+            np.array([measurement.matrix for measurement in found]).reshape(-1, 4, 4),
+            np.array([measurement.pivot for measurement in found]).reshape(-1, 3),
+            np.array([measurement.covariance for measurement in found]).reshape(-1, 6, 6),
             np.array(list(map(self.weight, pairs))),
             good | np.array(list(map(self.is_strong, pairs)), bool),
         )
@@ -192,25 +196,23 @@ class Network:
     @property
     def looped_parts(self) -> Array:
         """(N,) one label for scans that closed loops hold together."""
-        return connected_components(self.edges.only(self.groups.confirmed).graph(len(self)), directed=False)[
-            1
-        ]
+        return connected_components(
+            self.edges.only(self.groups.confirmed).adjacency(len(self)), directed=False
+        )[1]
 
     @cached_property
-    def likeness(self) -> Array:
+    def similarity(self) -> Array:
         """(N, N): how alike each two scans look."""
-        size = float(np.median([look.described_size for look in self.surveys])) / self.unit
-        teachers = self.stations[:: 1 + len(self) // likeness.TEACHERS]
-        lessons = self.map(partial(likeness.descriptors, size=size, most=1000), teachers, None)
-        sign = partial(
-            likeness.signature, size=size, vocabulary=likeness.Vocabulary.learnt(np.vstack(lessons))
-        )
-        return likeness.likeness(np.array(self.map(sign, self.stations, "describing")))
+        size = float(np.median([summary.described_size for summary in self.summaries])) / self.unit
+        training = self.stations[:: 1 + len(self) // vlad.TRAINING_SCANS]
+        samples = self.map(partial(vlad.descriptors, size=size, most=1000), training, None)
+        sign = partial(vlad.signature, size=size, vocabulary=vlad.Vocabulary.learnt(np.vstack(samples)))
+        return vlad.similarity(np.array(self.map(sign, self.stations, "describing")))
 
 
 def _second(function: Callable[[Any], Any], task: tuple[int, Any]) -> Any:
     return function(task[1])
 
 
-def _merit(finding: Finding) -> tuple[int, float]:
-    return _RANKS[finding.verdict], finding.score
+def _merit(measurement: Measurement) -> tuple[int, float]:
+    return _RANKS[measurement.verdict], measurement.score
