@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from .transforms import Linear as Linear
     from .transforms import Transform as Transform
     from .transforms import Warp as Warp
-    from .transforms.storage import load_transform as load_transform
+    from .transforms.records import load_transform as load_transform
 
 # Public name -> its module. Names load on first use, so that importing the package stays instant.
 _HOMES = {
@@ -100,7 +100,7 @@ _HOMES = {
     "Warp": "transforms",
     "compare": "deviation",
     "fit": "fitting",
-    "load_transform": "transforms.storage",
+    "load_transform": "transforms.records",
     "load_poses": "multiway",
     "methods": "recipes",
     "metrics": "metrics",

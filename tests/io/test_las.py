@@ -10,7 +10,7 @@ import pytest
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.io import las
-from sinkhorn_cpd.transforms.clouds import move_file
+from sinkhorn_cpd.io.rewriting import move_file
 
 MAP = np.array([600_000.0, 5_300_000.0, 500.0])
 WKT = 'PROJCS["ETRS89 / UTM zone 32N"]'

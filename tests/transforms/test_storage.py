@@ -12,7 +12,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import sinkhorn_cpd as sc
-from sinkhorn_cpd.transforms.storage import load_with_notes
+from sinkhorn_cpd.transforms.records import load_with_notes
 
 MAP = np.array([600_000.0, 5_300_000.0, 500.0])
 TURN = Rotation.from_rotvec([0.3, -0.2, 1.1]).as_matrix()
@@ -131,7 +131,7 @@ def test_a_file_from_itk_with_a_centre(dimension, tmp_path):
 
 
 def test_a_meshlab_project_gives_the_pose_between_the_named_scans(tmp_path):
-    from sinkhorn_cpd.transforms.exchange import meshlab_text
+    from sinkhorn_cpd.io.transforms.exchange import meshlab_text
 
     (path := tmp_path / "a.aln").write_text(meshlab_text([("s/a.ply", ROWS), ("b.ply", POSE.matrix)]))
     found, _ = load_with_notes(path, scans=(Path("b.ply"), Path("a.ply")))

@@ -19,9 +19,10 @@ import numpy as np
 from ..errors import InputError
 from ..io import PathLike, atomic_write
 from ..io.formats import check_writable, naming
+from ..io.transforms.files import save_transform
 from ..jobs.sheets import csv_line
 from ..transforms import Linear
-from ..transforms.storage import from_record, load_with_notes, save_transform
+from ..transforms.records import from_record, load_with_notes
 from .identity import described, fingerprint
 from .pairs import Pair, is_path
 from .results import PairResult

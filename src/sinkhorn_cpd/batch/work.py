@@ -7,11 +7,11 @@ from typing import Any
 from ..api import prepare, result_of, solve
 from ..errors import InputError
 from ..inputs import as_cloud
+from ..io.rewriting import move_file
 from ..jobs.keeping import kept
 from ..kernels.clock import clock
 from ..problem import set_up
-from ..transforms.clouds import move_file
-from ..transforms.storage import load_transform
+from ..transforms.records import load_transform
 from .pairs import Pair, is_path
 from .results import PairResult
 

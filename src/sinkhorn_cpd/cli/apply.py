@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..transforms.clouds import move_file
+from ..io.rewriting import move_file
 from .console import check_outputs, progress_bar, show_json
 from .landmarks import for_files
 from .saved import load_for

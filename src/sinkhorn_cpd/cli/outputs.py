@@ -69,7 +69,7 @@ class Outputs:
         if warp and self._exports.keys() - {"scpd", "itk"}:
             raise InputError("a warp has no matrix to export; save it with --transform, --itk or --field")
         if self.field:
-            from ..transforms.field import check_field_path
+            from ..io.transforms.fields import check_field_path
 
             check_field_path(self.field)
             if not warp:

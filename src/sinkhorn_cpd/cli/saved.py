@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..transforms import Transform
-from ..transforms.storage import load_with_notes
+from ..transforms.records import load_with_notes
 from .console import say
 
 

@@ -11,7 +11,6 @@ from ..geometry.scan import Scan
 from ..inputs import as_cloud
 from ..io.attributes import translated
 from ..transforms import Linear
-from ..transforms.clouds import move
 
 
 def cloud_of(scan: Any) -> Cloud:
@@ -27,7 +26,7 @@ def merged_cloud(scans: Sequence[Any], poses: Sequence[Array | None], spacing: f
     """Move and join the scans that have a pose. An attribute that a scan lacks is NaN, 0 or empty there."""
     check_spacing(spacing)
     parts = {
-        number: _thinned(move(cloud_of(scan), Linear(pose)), spacing)
+        number: _thinned(Linear(pose)(cloud_of(scan)), spacing)
         for number, (scan, pose) in enumerate(zip(scans, poses, strict=True))
         if pose is not None
     }

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
+from ..io.transforms.exchange import spatial
 from ..problem import set_up
 from ..result import Verdict
 from ..search import search
 from ..search.surfaces import PARAMETERS
 from ..transforms import Linear
-from ..transforms.exchange import spatial
 from .stations import Station
 
 _EXACT = 1e-12  # the least variance, as for a scan and its copy

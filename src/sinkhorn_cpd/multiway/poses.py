@@ -12,8 +12,8 @@ from ..cloud import Array
 from ..errors import InputError
 from ..io import PathLike, atomic_write
 from ..io.formats import naming
-from ..transforms import exchange
-from ..transforms.storage import beside
+from ..io.transforms import exchange
+from ..io.transforms.files import beside
 from .result import ManyResult
 
 FORMAT, VERSION, DIRECTION = "sinkhorn-cpd poses", 1, "scan to common frame"
@@ -54,7 +54,7 @@ def load_poses(path: PathLike) -> list[Array | None]:
             raise
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(f"this is not a sound file of {FORMAT} ({error!r})") from error
-        return [None if matrix is None else exchange.checked(matrix).matrix for matrix in matrices]
+        return [None if matrix is None else exchange.checked(matrix) for matrix in matrices]
 
 
 def facts(result: ManyResult) -> dict[str, Any]:

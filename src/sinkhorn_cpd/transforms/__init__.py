@@ -1,4 +1,4 @@
-"""Matrices and warps as values: apply, invert, compose and store."""
+"""Matrices and warps as values: apply, invert and compose."""
 
 from .base import Transform
 from .linear import Linear

@@ -6,6 +6,8 @@ from typing import Any, overload
 
 from ..cloud import Array, Cloud, as_array
 from ..errors import InputError
+from ..io.transforms.files import save_transform
+from .clouds import move
 
 
 class Transform(ABC):
@@ -38,8 +40,6 @@ class Transform(ABC):
         A `Cloud` comes back as a `Cloud`, with its normals turned and all else kept.
         """
         if isinstance(points, Cloud):
-            from .clouds import move
-
             return move(points, self)
         array = as_array(points, "points")
         if array.ndim == 0 or array.shape[-1] != self.dimension:
@@ -57,6 +57,4 @@ class Transform(ABC):
             ras: The points are in RAS coordinates, so convert to the LPS of an ITK file.
             notes: Stored in our own format, such as `verdict`. `source` and `target` name MeshLab's scans.
         """
-        from .storage import save_transform
-
         save_transform(path, self, format, ras=ras, **notes)

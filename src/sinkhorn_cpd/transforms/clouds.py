@@ -1,27 +1,28 @@
-"""Move a whole cloud or file: the points go where the transform takes them, and the normals turn."""
+"""Move a whole cloud: the points go where the transform takes them, and the normals turn."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
-from .. import io
 from ..cloud import Array, Cloud
-from ..errors import InputError
-from ..io import formats
 from ..io.attributes import is_normal_array, normal_names
 from ..io.columns import bounds
-from .base import Transform
-from .linear import Linear
 
 # The step of the differences that give a warp's derivative, as a share of the cloud's extent.
 _STEP = 1e-5
 _WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
 
 
-def move(cloud: Cloud, transform: Transform) -> Cloud:
+class Map(Protocol):
+    """What moving a cloud needs of a transform."""
+
+    @property
+    def dimension(self) -> int: ...
+    def __call__(self, points: Any) -> Any: ...
+
+
+def move(cloud: Cloud, transform: Map) -> Cloud:
     """Return the cloud in the transform's target frame, with everything else that it holds."""
     dimension = transform.dimension
     if dimension == 2 and cloud.points.shape[1:] == (3,):  # a plan's transform leaves heights alone
@@ -50,40 +51,15 @@ def move(cloud: Cloud, transform: Transform) -> Cloud:
     return Cloud(points, attributes, faces, metadata)
 
 
-def move_file(
-    source: io.PathLike,
-    output: io.PathLike,
-    transform: Transform,
-    progress: Callable[[str, float], None] = lambda stage, fraction: None,
-) -> None:
-    """Write `source`, moved, to `output`. From LAS or LAZ to either, this takes constant memory."""
-    source, output = Path(source), Path(output)
-    io.check_writable(output)
-    io.check_output(output, [source])
-    if formats.format_name(source) == formats.format_name(output) == "las":
-        from ..io import las
-
-        with io.atomic_write(output) as stream, formats.naming(source, (InputError, FileNotFoundError)):
-            change = partial(move, transform=transform)
-            lost = las.rewrite(source, stream, output.suffix.lower(), change, partial(progress, "moving"))
-        formats.warn_lost(output, lost)
-        return
-    cloud = io.read(source)
-    progress("writing", 0.5)
-    with formats.naming(source):
-        cloud = move(cloud, transform)
-    io.write(output, cloud)
-
-
-def _mirrors(points: Array, transform: Transform) -> bool:
+def _mirrors(points: Array, transform: Map) -> bool:
     with np.errstate(all="ignore"):
         signs = np.linalg.det(np.nan_to_num(_derivative(points[:: len(points) // 100 + 1], transform))) < 0
     return transform.dimension == 3 and bool(np.mean(signs) > 0.5)
 
 
-def _derivative(points: Array, transform: Transform) -> Array:
+def _derivative(points: Array, transform: Map) -> Array:
     """Return the Jacobian: one (D, D) matrix, or one for each point."""
-    if isinstance(transform, Linear):
+    if hasattr(transform, "linear") and hasattr(transform, "matrix"):
         return transform.linear
     low, high = bounds(points)
     step = _STEP * (np.nan_to_num(high - low).max() or 1.0)
@@ -91,7 +67,7 @@ def _derivative(points: Array, transform: Transform) -> Array:
     return np.stack([transform(points + by) - transform(points - by) for by in offsets], axis=-1) / (2 * step)
 
 
-def _turn(normals: Array, points: Array, transform: Transform) -> Array:
+def _turn(normals: Array, points: Array, transform: Map) -> Array:
     """Keep normals square to their surface, and as long as they were."""
     with np.errstate(all="ignore"):
         derivative = np.nan_to_num(_derivative(points, transform))

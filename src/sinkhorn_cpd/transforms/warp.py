@@ -11,6 +11,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..errors import InputError
+from ..io.transforms.fields import write_field
 from .base import Transform
 from .linear import Linear
 
@@ -69,8 +70,6 @@ class Warp(Transform):
             bounds: The lowest and the highest corner; by default a little beyond the source.
             ras: The points are in RAS coordinates, so convert to the LPS of an ITK file.
         """
-        from .field import write_field
-
         write_field(path, self, spacing, bounds, ras)
 
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Array, as_array
-from ..errors import InputError
-from ..io.text.dialect import find_dialect, is_blank, is_comment
-from .linear import Linear
+from ...cloud import Array, as_array
+from ...errors import InputError
+from ..text.dialect import find_dialect, is_blank, is_comment
 
 ITK_MARK = "#Insight Transform File"
 MESHLAB_START = re.compile(r"\s*+\d++[ \t]*+\n\s*+.++\n\s*+#")  # a count, a file name and a "#" line
@@ -23,8 +22,8 @@ _ROW = re.compile(r"\[([^\[\]]*+)\],?[ \t]*+\n?")
 _WRAPPING = re.compile(r"\A\s*+[\w.]++\((?=\[)|\](?:, *dtype=[\w.]+)?[,)]?|\[")
 
 
-def checked(values: Any) -> Linear:
-    """Return a homogeneous matrix as a transform, if it is one that can be undone."""
+def checked(values: Any) -> Array:
+    """Return a homogeneous matrix in full, if it is one that can be undone."""
     matrix = as_array(values, "the matrix")
     if matrix.shape in ((16,), (1, 16), (12,), (1, 12)):
         matrix = matrix.reshape(-1, 4)
@@ -43,7 +42,19 @@ def checked(values: Any) -> Linear:
     strengths = np.linalg.svd(matrix[:-1, :-1], compute_uv=False)
     if strengths[-1] <= max(strengths[0] * 1e-14, 1e-100):
         raise InputError("the matrix is singular: it would flatten the cloud")
-    return Linear.from_parts(matrix[:-1, :-1], matrix[:-1, -1])
+    return homogeneous(matrix[:-1, :-1], matrix[:-1, -1])
+
+
+def homogeneous(linear: Array, translation: Array) -> Array:
+    """Return the matrix of p -> linear @ p + translation."""
+    matrix = np.eye(len(translation) + 1)
+    matrix[:-1, :-1], matrix[:-1, -1] = linear, translation
+    return matrix
+
+
+def inverted(matrix: Array) -> Array:
+    back = np.linalg.inv(matrix[:-1, :-1])
+    return homogeneous(back, -back @ matrix[:-1, -1])
 
 
 def _numbers(values: Iterable[float]) -> str:
@@ -65,7 +76,7 @@ def rows_text(matrix: Array) -> str:
     return "".join(_numbers(row) + "\n" for row in matrix)
 
 
-def parse_rows(text: str, first_line: int = 1) -> Linear:
+def parse_rows(text: str, first_line: int = 1) -> Array:
     """Read rows of numbers as tools print them: any separator or decimal mark, brackets, a title above."""
     if len(text) > _LONGEST_MATRIX:
         raise InputError("this is not a transform: it has too much text")
@@ -94,7 +105,7 @@ def pdal_text(matrix: Array) -> str:
     return json.dumps({"pipeline": [stage]}, indent=2) + "\n"
 
 
-def parse_pdal(stages: list[Any]) -> Linear:
+def parse_pdal(stages: list[Any]) -> Array:
     """Compose a pipeline's transformation stages."""
     filters = [
         stage for stage in stages if isinstance(stage, dict) and str(stage.get("type")).startswith("filters.")
@@ -104,11 +115,11 @@ def parse_pdal(stages: list[Any]) -> Linear:
     found = [stage for stage in filters if stage["type"] == _PDAL_STAGE]
     if not found:
         raise InputError(f"this is neither a transform file nor a PDAL pipeline with a {_PDAL_STAGE} stage")
-    total = Linear.identity(3)
+    total = np.eye(4)
     for stage in found:
-        step = checked(spatial(checked(str(stage.get("matrix")).split()).matrix))
-        total = (step.inverse() if stage.get("invert") in (True, "true") else step) @ total
-    return checked(total.matrix)
+        step = checked(spatial(checked(str(stage.get("matrix")).split())))
+        total = (inverted(step) if stage.get("invert") in (True, "true") else step) @ total
+    return checked(total)
 
 
 def meshlab_text(scans: Sequence[tuple[str, Array]]) -> str:
@@ -117,7 +128,7 @@ def meshlab_text(scans: Sequence[tuple[str, Array]]) -> str:
     return f"{len(scans)}\n{''.join(entries)}0\n"
 
 
-def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Linear:
+def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Array:
     """Return the pose of the source, found by its file name or as the only scan that has moved."""
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     count = int(lines[0][1][:18]) if lines and lines[0][1].isdecimal() else 0
@@ -129,11 +140,11 @@ def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Linear
     for start in range(1, 6 * count, 6):
         rows = lines[start + 2 : start + 6]
         pose = parse_rows("\n".join(line for _, line in rows), rows[0][0])
-        scans.append((PureWindowsPath(lines[start][1]).name, checked(spatial(pose.matrix))))
+        scans.append((PureWindowsPath(lines[start][1]).name, checked(spatial(pose))))
     by_name = [[pose for name, pose in scans if file and name == file.name] for file in (source, target)]
-    if len(by_name[0]) == len(by_name[1]) == 1 and by_name[0] != by_name[1]:
-        return checked((by_name[1][0].inverse() @ by_name[0][0]).matrix)
-    moved = [pose for _, pose in scans if not np.array_equal(pose.matrix, np.eye(4))]
+    if len(by_name[0]) == len(by_name[1]) == 1 and by_name[0][0] is not by_name[1][0]:
+        return checked(inverted(by_name[1][0]) @ by_name[0][0])
+    moved = [pose for _, pose in scans if not np.array_equal(pose, np.eye(4))]
     if len(moved) <= 1:
         return moved[0] if moved else scans[0][1]
     if len(by_name[0]) == 1:
@@ -142,26 +153,26 @@ def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Linear
     raise InputError(f"several scans have a pose, and none is named like the source: {names}")
 
 
-def _mirrored(transform: Linear, ras: bool) -> Linear:
+def _mirrored(matrix: Array, ras: bool) -> Array:
     """Switch between RAS and LPS coordinates, which differ in the signs of x and y."""
-    signs = np.ones(transform.dimension + 1)
+    signs = np.ones(len(matrix))
     signs[:2] = -1 if ras else 1
-    return Linear(transform.matrix * np.outer(signs, signs))
+    return matrix * np.outer(signs, signs)
 
 
 def itk_text(matrix: Array, ras: bool) -> str:
     """ITK and 3D Slicer store the transform that resamples: from target to source, in LPS coordinates."""
     spatial(matrix)
-    back = _mirrored(Linear(matrix).inverse(), ras)
-    size = back.dimension
+    back = _mirrored(inverted(matrix), ras)
+    size = len(back) - 1
     return (
         f"{ITK_MARK} V1.0\n#Transform 0\nTransform: AffineTransform_double_{size}_{size}\n"
-        f"Parameters: {_numbers([*back.linear.ravel(), *back.translation])}\n"
+        f"Parameters: {_numbers([*back[:-1, :-1].ravel(), *back[:-1, -1]])}\n"
         f"FixedParameters: {_numbers(np.zeros(size))}\n"
     )
 
 
-def parse_itk(text: str, ras: bool) -> Linear:
+def parse_itk(text: str, ras: bool) -> Array:
     entries = [
         (key.strip(), value.split()) for key, _, value in (line.partition(":") for line in text.split("\n"))
     ]
@@ -175,5 +186,5 @@ def parse_itk(text: str, ras: bool) -> Linear:
         raise InputError(f"an AffineTransform has {size * (size + 1)} Parameters and {size} FixedParameters")
     linear = values[:-size].reshape(size, size)
     with np.errstate(all="ignore"):
-        back = checked(Linear.from_parts(linear, values[-size:] + centre - linear @ centre).matrix)
-    return _mirrored(back.inverse(), ras)
+        back = checked(homogeneous(linear, values[-size:] + centre - linear @ centre))
+    return _mirrored(inverted(back), ras)

@@ -1,19 +1,17 @@
 """A warp as a grid of displacements, in the formats of ITK and 3D Slicer."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..cloud import Array, as_array
-from ..errors import InputError
-from ..io import PathLike, atomic_write, check_output
+from ...cloud import Array, as_array
+from ...errors import InputError
+from ..atomic import PathLike, atomic_write, check_output
 from .exchange import ITK_MARK
-from .linear import Linear
-from .warp import Warp
 
 SUFFIXES = (".nrrd", ".mha")
 _MARGIN = 0.05  # of the box's longest side, all round
@@ -22,6 +20,17 @@ _PROBES = 2000
 _USUAL_NODES = 1_000_000  # the default spacing stays above the one that gives this many
 _TEXT_NODES = 250_000  # likewise, for a text file
 _MOST_NODES = 50_000_000
+
+
+class Warp(Protocol):
+    """What sampling needs of a warp."""
+
+    @property
+    def corners(self) -> Array: ...
+    @property
+    def dimension(self) -> int: ...
+    def apply(self, points: Array) -> Array: ...
+    def inverse(self) -> "Warp": ...
 
 
 class Field(NamedTuple):
@@ -74,12 +83,15 @@ def _sampled(warp: Warp, spacing: float | None, bounds: Any, ras: bool, usual: i
         and (corners[1] > corners[0]).all()
     ):
         raise InputError(f"bounds must be the lowest and the highest corner of a {warp.dimension}-D box")
-    if ras:
-        mirror = Linear(np.diag([-1.0, -1.0, *[1.0] * (warp.dimension - 1)]))
-        warp, corners = mirror @ warp @ mirror, mirror(corners)
+    signs = np.where(np.arange(warp.dimension) < 2, -1.0 if ras else 1.0, 1.0)
+    corners = corners * signs
+
+    def apply(points: Array) -> Array:
+        return warp.apply(points * signs) * signs
+
     margin = _MARGIN * np.ptp(corners, axis=0).max() if bounds is None else 0.0
     low, sides = corners.min(axis=0) - margin, np.ptp(corners, axis=0) + 2 * margin
-    spacing = spacing or _fine_enough(warp, low, sides, usual)
+    spacing = spacing or _fine_enough(apply, low, sides, usual)
     counts = np.ceil(sides / spacing - 1e-9) + 1
     if counts.prod() > _MOST_NODES:
         raise InputError(
@@ -91,16 +103,16 @@ def _sampled(warp: Warp, spacing: float | None, bounds: Any, ras: bool, usual: i
     for start in range(0, len(rows), _USUAL_NODES):
         index = np.unravel_index(np.arange(start, min(start + _USUAL_NODES, len(rows))), vectors.shape[:-1])
         nodes = np.column_stack([axis[at] for axis, at in zip(axes, index[::-1], strict=True)])
-        rows[start : start + _USUAL_NODES] = warp.apply(nodes) - nodes
+        rows[start : start + _USUAL_NODES] = apply(nodes) - nodes
     return Field(low, float(spacing), vectors)
 
 
-def _fine_enough(warp: Warp, low: Array, sides: Array, usual: int) -> float:
+def _fine_enough(apply: Callable[[Array], Array], low: Array, sides: Array, usual: int) -> float:
     """Linear interpolation errs by an eighth of the second difference along each axis."""
     probes = low + sides * np.random.default_rng(0).random((_PROBES, len(low)))
-    step, moved = sides.max() / 64, warp.apply(probes)
+    step, moved = sides.max() / 64, apply(probes)
     bends = sum(
-        np.linalg.norm(warp.apply(probes + by) + warp.apply(probes - by) - 2 * moved, axis=1)
+        np.linalg.norm(apply(probes + by) + apply(probes - by) - 2 * moved, axis=1)
         for by in step * np.eye(len(low))
     )
     error = np.quantile(bends, 0.99) / 8 / np.ptp(moved, axis=0).max()

@@ -1,0 +1,1 @@
+"""Files of transforms. They hold matrices and plain records, from which `transforms.records` makes values."""
