@@ -16,6 +16,7 @@ Vector = tuple[float, float, float]
 _TIE = 1e-12  # distances that differ by this share of the mesh's reach are equal but for rounding
 _SORTED = 1 << 20  # queries sorted at once, so that progress shows and Ctrl-C is heard
 _WORK = 2000  # of one query, in the pool's unit
+_ANY = np.empty((0, 3))
 
 
 def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) -> Array:
@@ -25,18 +26,36 @@ def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) 
     corners run clockwise, the distance is negative.
     """
     parts = [queries[start : start + _SORTED] for start in range(0, len(queries), _SORTED)]
-    centres = np.ascontiguousarray(shapes[:, 0] if shapes.shape[1] == 1 else shapes.sum(axis=1))
-    rows, first = each(spatial_order, [centres, parts[0]], _WORK * len(centres))
-    shapes = shapes.take(rows, axis=0)
-    boxes, children = _box_tree(shapes)
-    tie = _TIE * np.abs(shapes - shapes[0, 0]).max() if shapes.shape[1] == 3 else 0.0
+    tree, first = each(
+        lambda k: spatial_order(parts[0]) if k else ShapeTree(shapes), (0, 1), _WORK * len(shapes)
+    )
     out = np.empty(len(queries))
     for index, part in enumerate(parts):
-        order, found = spatial_order(part) if index else first, out[index * _SORTED :]
-        arguments = part.take(order, axis=0), order, shapes, boxes, children, tie, found
-        over_rows(_search, len(part), _WORK * len(part), *arguments)
+        order = spatial_order(part) if index else first
+        out[index * _SORTED + order] = tree.nearest(part.take(order, axis=0))[1]
         progress((index + 1) / len(parts))
     return out
+
+
+class ShapeTree:
+    """Points or triangles, as `distances` takes them, under a tree of boxes. `shapes` has them in its order."""
+
+    def __init__(self, shapes: Array) -> None:
+        centres = np.ascontiguousarray(shapes[:, 0] if shapes.shape[1] == 1 else shapes.sum(axis=1))
+        self.shapes = shapes.take(spatial_order(centres), axis=0)
+        self._tree = _box_tree(self.shapes)
+        self._tie = _TIE * np.abs(shapes - shapes[0, 0]).max() if shapes.shape[1] == 3 else 0.0
+
+    def nearest(self, queries: Array, reach: float = np.inf, facing: Array = _ANY) -> tuple[Array, Array]:
+        """Return each query's nearest row of `shapes` and its distance: -1 and inf if none is within `reach`.
+
+        With unit vectors `facing` (N, 3), only triangles whose front faces that way, to within 60°, count.
+        Queries in spatial order are the quickest.
+        """
+        rows, out = np.empty(len(queries), np.int64), np.empty(len(queries))
+        arguments = queries, facing, self.shapes, *self._tree, self._tie, float(reach), rows, out
+        over_rows(_search, len(queries), _WORK * len(queries), *arguments)
+        return rows, out
 
 
 def _box_tree(shapes: Array) -> tuple[Array, Array]:
@@ -78,17 +97,19 @@ def _search(
     start: int,
     stop: int,
     queries: Array,
-    order: Array,
+    facing: Array,
     shapes: Array,
     boxes: Array,
     children: Array,
     tie: float,
+    reach: float,
+    rows: Array,
     out: Array,
 ) -> None:
     """Go depth first, nearest box first, and pass over boxes farther than the best so far."""
     stack, bounds, gaps = np.empty(WIDTH * WIDTH, np.int64), np.empty(WIDTH * WIDTH), np.empty(WIDTH)
     for row in range(start, stop):
-        best, limit, side = np.inf, np.inf, 0.0
+        best, limit, side, rows[row] = reach, reach * reach, 0.0, -1
         stack[0], bounds[0], depth = len(shapes) + len(boxes) - 1, 0.0, 1
         while depth:
             depth -= 1
@@ -98,11 +119,11 @@ def _search(
             if item < len(shapes):
                 # The side is that of the angle-weighted normal of all triangles that share the nearest point
                 # (Bærentzen and Aanæs, 2005). Finding them as ties needs no adjacency, which STL lacks.
-                distance, vote = _to_triangle(queries, row, shapes, item)
+                distance, vote = _to_triangle(queries, facing, row, shapes, item, best + 2 * tie)
                 slack = tie + _TIE * distance
-                if distance < best + slack:
+                if distance < min(best + slack, np.inf):
                     side = vote if distance < best - slack else side + vote
-                    best = min(best, distance)
+                    rows[row], best = item if distance < best else rows[row], min(best, distance)
                     limit = (best + slack) * (best + slack)
                 continue
             node = item - len(shapes)
@@ -117,7 +138,9 @@ def _search(
             for j in range(WIDTH):
                 least = min(least, gaps[j])
             if shapes.shape[1] == 1 and children[node] < len(shapes):  # the box of a point is the point
-                limit, best = least, math.sqrt(least)
+                for j in range(WIDTH):
+                    if gaps[j] == least < limit:
+                        limit, best, rows[row] = least, math.sqrt(least), children[node] + j
             elif least < limit:
                 nearest = depth
                 for j in range(WIDTH):
@@ -126,12 +149,17 @@ def _search(
                     depth += gaps[j] < limit
                 stack[nearest], stack[depth - 1] = stack[depth - 1], stack[nearest]
                 bounds[nearest], bounds[depth - 1] = bounds[depth - 1], bounds[nearest]
-        out[order[row]] = -best if side < 0 else best
+        out[row] = np.inf if rows[row] < 0 else -best if side < 0 else best
 
 
 @helper
-def _to_triangle(queries: Array, row: int, shapes: Array, item: int) -> tuple[float, float]:
-    """Return the distance, and the height above the plane times the angle filled round the nearest point."""
+def _to_triangle(
+    queries: Array, facing: Array, row: int, shapes: Array, item: int, bound: float
+) -> tuple[float, float]:
+    """Return the distance, and the height above the plane times the angle filled round the nearest point.
+
+    The distance is infinite if the triangle faces away, or its plane lies clearly beyond `bound`.
+    """
     x, y, z = queries[row, 0], queries[row, 1], queries[row, 2]
     a = shapes[item, 0, 0] - x, shapes[item, 0, 1] - y, shapes[item, 0, 2] - z
     b = shapes[item, 1, 0] - x, shapes[item, 1, 1] - y, shapes[item, 1, 2] - z
@@ -139,6 +167,10 @@ def _to_triangle(queries: Array, row: int, shapes: Array, item: int) -> tuple[fl
     normal = _cross(_minus(b, a), _minus(c, a))
     area = math.sqrt(_dot(normal, normal))
     height = -_dot(normal, a) / area
+    if abs(height) > 1.001 * bound or (
+        len(facing) and _dot(normal, (facing[row, 0], facing[row, 1], facing[row, 2])) < area / 2
+    ):
+        return np.inf, 0.0
     best, cosine = np.inf, -np.inf  # of the corner's angle, times its sides; an edge counts as a straight one
     for _ in range(3):
         edge = _minus(b, a)
