@@ -60,6 +60,10 @@ class Pyramid:
             self._levels[size] = self._build(size)
         return self._levels[size]
 
+    def has(self, size: float) -> bool:
+        """Whether `cells(size)` is already built."""
+        return size in self._levels
+
     @cached_property
     def spacing(self) -> float:
         """The usual distance between neighbouring points."""
