@@ -65,6 +65,13 @@ class Pyramid:
         return size in self._levels
 
     @cached_property
+    def tree(self) -> Any:
+        """A `scipy.spatial.KDTree` of the points, for a fixed number of neighbours at any distance."""
+        from scipy.spatial import KDTree
+
+        return KDTree(self.points, balanced_tree=False, compact_nodes=False)
+
+    @cached_property
     def spacing(self) -> float:
         """The usual distance between neighbouring points."""
         return self.size_for(_MERGED * len(self))

@@ -82,7 +82,7 @@ class CoincidentFit:
 
 def fit_coincident(problem: Problem, pose: Linear, steps: int = _STEPS) -> CoincidentFit:
     """Pair the points that coincide under `pose` and fit them, in turn. With no `steps`, only pair them."""
-    model = problem.model
+    model = replace(problem.model, scales=(0.0, math.inf))  # pairs cannot collapse a cloud
     if model.landmarks:
         model = replace(model, landmarks=replace(model.landmarks, share=_LANDMARK_SHARE))
     clouds, sigmas, converged = (problem.source.pyramid, problem.target.pyramid), [], False

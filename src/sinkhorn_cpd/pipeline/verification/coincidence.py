@@ -25,14 +25,16 @@ SAME_POINT = 2.5  # in root mean square gaps: 3.5 σ in 2-D and 4.3 σ in 3-D
 MEANINGFUL = math.log(1e-3)  # the log NFA below which points count as coinciding
 RESOLUTION = 1e-6  # in radii: float32 resolves no smaller distance
 _SORTED = 20_000  # sorting a larger cloud costs more than it saves on one sample
-_FEW = 30  # points: too few to have a spacing or a spread
+_FEW, _SMALL = 30, 2000  # points: too few to have a spacing or a spread, and to count cells
 _REACH = 3.0  # in spacings
 _EVEN = 1.4  # the second nearest of evenly spaced points is up to this much further than by chance
 _CONTROL = 2.0  # a control may miss half of what chance gives, at the edges and through noise in the step
 # A pattern explains gaps this many times smaller than its control's. On a surface the control also leaves
 # the surface where that curves, so there it says less about the noise.
 _EXPLAINED_FILLED, _EXPLAINED = 3.0, 30.0
-_REPEATED = 0.8  # a scanner that rounds its ranges may repeat this share of its points exactly
+# A scanner that rounds its ranges may repeat this share of its points exactly; and this share of a curve,
+# even if that is too rough for a control to show the beams.
+_REPEATED, _REPEATED_CURVE = 0.8, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,7 @@ def coincidence(
         log_chance = _least_likely(np.sort(chances), spent, max(dimension, 3))[0]
     same = found.distances <= SAME_POINT * max(noise, RESOLUTION / 10)
     copy = len(source) == len(target) and noise < RESOLUTION and np.count_nonzero(same) == len(moved)
-    same &= _firsts(found.rows)
+    same[same] = firsts(found.rows[same])
     own, other = probes.points[found.queries[same]], _tiles(large).points[found.rows[same]]
     return Coincidence(
         log_chance + tests,
@@ -137,26 +139,44 @@ def _tiles(cloud: Pyramid) -> Tiles:
 
 
 def _spread(cloud: Pyramid) -> float:
-    return 2.0 if len(cloud) < _FEW else min(max(cloud.spread, 1.0), cloud.dimension)
+    """Return the dimension of what the points fill. Counts of cells put it too low in a small cloud."""
+    if _spread not in cloud.derived:
+        spread = 2.0 if len(cloud) < _FEW else cloud.spread
+        if _FEW <= len(cloud) < _SMALL:
+            radii = cloud.tree.query(cloud.points[:: 1 + len(cloud) // 100], [3, 10])[0]
+            spread = sum(1 / k for k in range(2, 9)) / np.log(radii[:, 1] / radii[:, 0]).mean()
+        cloud.derived[_spread] = min(max(spread, 1.0), cloud.dimension)
+    return cloud.derived[_spread]
 
 
-def _contacts(queries: Array, cloud: Pyramid) -> _Contacts:
+def neighbours(queries: Array, cloud: Pyramid) -> tuple[Array, Array, Array, Array, Array]:
+    """Look up (K, D) points in a cloud.
+
+    Returns:
+        The nearest point's number, or -1 if none is in reach; that point; its distance; the second
+        nearest's distance; and the chance that a random query lies as distinctly near to one point.
+    """
     tiles = _tiles(cloud)
     reach = float(np.ptp(cloud.points, axis=0).max()) if len(cloud) < _FEW else _REACH * cloud.spacing
     rows, _, seconds = two_nearest(pack(queries), tiles, reach)
-    near = np.flatnonzero(rows >= 0)
-    rows, seconds = rows[near], np.sqrt(seconds[near]).clip(RESOLUTION)
-    gaps = tiles.points.take(rows, axis=0) - queries.take(near, axis=0)
+    partners, seconds = tiles.points.take(rows, axis=0), np.sqrt(seconds).clip(RESOLUTION)
+    gaps = partners - queries
     distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
-    ratios = np.maximum(distances, RESOLUTION) / seconds
-    order = np.argsort(ratios)
-    chances = np.where(_firsts(rows[order]), np.minimum(_EVEN * ratios[order], 1) ** _spread(cloud), 1)
-    ranks = np.argsort(chances, kind="stable")
-    order = order[ranks]
-    return _Contacts(near[order], rows[order], distances[order], seconds[order], chances[ranks])
+    chances = np.minimum(_EVEN * np.maximum(distances, RESOLUTION) / seconds, 1) ** _spread(cloud)
+    return rows, partners, distances, seconds, chances
 
 
-def _firsts(rows: Array) -> Array:
+def _contacts(queries: Array, cloud: Pyramid) -> _Contacts:
+    rows, _, distances, seconds, chances = neighbours(queries, cloud)
+    order = np.flatnonzero(rows >= 0)
+    order = order[np.argsort(chances[order])]
+    chances[order[~firsts(rows[order])]] = 1.0
+    order = order[np.argsort(chances[order], kind="stable")]
+    return _Contacts(order, rows[order], distances[order], seconds[order], chances[order])
+
+
+def firsts(rows: Array) -> Array:
+    """Return whether each number is the first of its value."""
     first = np.zeros(len(rows), bool)
     first[np.unique(rows, return_index=True)[1]] = True
     return first
@@ -200,7 +220,7 @@ def _explained(moved: Array, found: _Contacts, cloud: Pyramid) -> Array:
         gaps = np.sort(control.distances[:count])
         ranks = np.searchsorted(gaps, factor * np.maximum(found.distances, RESOLUTION / 3))
         chances = np.maximum(chances, _CONTROL * ranks / len(rows)).clip(least)
-    return chances.clip(0, 1)
+    return chances.clip(_REPEATED_CURVE if _spread(cloud) < 1.35 else 0, 1)
 
 
 @lru_cache(4)
