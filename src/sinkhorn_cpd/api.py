@@ -14,13 +14,16 @@ from .geometry.scan import Scan
 from .inputs import as_scan
 from .kernels.blas import serial_blas
 from .kernels.pool import thread_limit
+from .pipeline.assessment.warps.findings import judge_warp
+from .pipeline.plans import warp_plan
+from .pipeline.run import follow
+from .pipeline.scene import Scene
 from .problem import set_up
 from .recipes import Method, method_for
 from .recipes.base import Problem, Progress
 from .result import Result
 from .search import judge, search
 from .search.outcome import Outcome
-from .search.warps import judge_warp, search_warp
 
 
 def register(
@@ -99,7 +102,9 @@ def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
     if problem.kind in ("rigid", "similarity"):
         return judge(problem, chosen.run(problem)) if chosen else search(problem)
     with serial_blas():
-        return judge_warp(problem, chosen.run(problem)) if chosen else search_warp(problem)
+        return (
+            judge_warp(problem, chosen.run(problem)) if chosen else follow(Scene(problem), warp_plan(problem))
+        )
 
 
 def result_of(problem: Problem, outcome: Outcome) -> Result:

@@ -14,6 +14,7 @@ from .errors import InputError, RegistrationWarning
 from .geometry.scan import Scan, checked_points, checked_weights
 from .inputs import as_cloud
 from .kernels.pool import thread_limit
+from .pipeline.refinement.warps.paired import warp_pairs
 from .problem import state_problem
 from .recipes import IRLS, SDP, Method, paired_method_for
 from .recipes.base import WARPS, Problem
@@ -21,7 +22,6 @@ from .recipes.options import check_positive
 from .recipes.paired import Fit, Paired, Robust
 from .result import Result
 from .search.paired import solve_pairs
-from .search.warps import warp_pairs
 from .solvers.pairs import Pairs
 
 _FLAT = 1e-13  # a variance this much smaller than the largest is rounding

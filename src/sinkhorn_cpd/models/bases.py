@@ -85,11 +85,16 @@ class Basis(ABC):
     def _affine(self, coefficients: Array) -> Linear:
         return Linear.from_parts(coefficients[1 : self.stops[1]].T, coefficients[0])
 
-    @cached_property
+    @property
     def _frame_and_box(self) -> tuple[Linear, Array]:
+        return Linear.identity(self.dimension), self.box
+
+    @cached_property
+    def box(self) -> Array:
+        """(2, D) the bounds of the source, strays aside."""
         points = self.source.points
         near = points[np.einsum("ij,ij->i", points, points) < (10 * self.radius) ** 2].T
-        return Linear.identity(self.dimension), np.array([[axis.min(), axis.max()] for axis in near]).T.copy()
+        return np.array([[axis.min(), axis.max()] for axis in near]).T.copy()
 
     def _controls(self, size: float) -> Array:
         return self.source.cells(size).points

@@ -23,6 +23,13 @@ class Transform(ABC):
         """Map (N, D) float64 points, unchecked."""
 
     @abstractmethod
+    def jacobian(self, points: Array, moved: Array | None = None) -> Array:
+        """Return (N, D, D): the derivative at each of the (N, D) points, whose images may be given.
+
+        Its determinant is the change of volume, and is negative where a warp folds.
+        """
+
+    @abstractmethod
     def inverse(self) -> "Transform":
         """Return the map from target coordinates back to source coordinates."""
 

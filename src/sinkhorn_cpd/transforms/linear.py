@@ -50,6 +50,9 @@ class Linear(Transform):
         moved += self.translation
         return moved
 
+    def jacobian(self, points: Array, moved: Array | None = None) -> Array:
+        return np.broadcast_to(self.linear, (len(points), *self.linear.shape))
+
     def inverse(self) -> "Linear":
         back = np.linalg.inv(self.linear)
         return Linear.from_parts(back, -back @ self.translation)

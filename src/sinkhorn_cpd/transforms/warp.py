@@ -46,10 +46,6 @@ class Warp(Transform):
         return Chain((*_steps(self), *_steps(then))) if isinstance(then, Transform) else NotImplemented
 
     def jacobian(self, points: Array, moved: Array | None = None) -> Array:
-        """Return (N, D, D): the derivative at each of the (N, D) points, whose images may be given.
-
-        Its determinant is the change of volume, and is negative where the warp folds.
-        """
         moved = self.apply(points) if moved is None else moved
         step = _STEP * np.ptp(self.corners, axis=0).max()
         return np.stack([self.apply(points + by) - moved for by in step * np.eye(self.dimension)], 2) / step

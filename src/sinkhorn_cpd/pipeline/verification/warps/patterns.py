@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ...geometry.cells import Cells
-from ...geometry.pyramid import Pyramid
-from ...matching.pattern import Flow, Pattern
-from ...recipes.base import Problem
-from ...schedules import Annealed
-from ...transforms import Transform
-from .trial import Trial, probes
+from ....geometry.cells import Cells
+from ....geometry.pyramid import Pyramid
+from ....matching.pattern import Flow, Pattern
+from ....recipes.base import Problem
+from ....schedules import Annealed
+from ....transforms import Transform
+from ...warp import WarpHypothesis, probes
 
 ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
 _PROMISING, _CERTAIN = 0.4, 0.9  # those above which to begin, and to keep a stage whatever follows
@@ -31,7 +31,9 @@ def finest_sigma(problem: Problem, scale: float) -> float:
     return max(0.7 * spacing, _LAST * problem.target.radius)
 
 
-def likeness(problem: Problem, transform: Transform, scale: float, sigma: float | None = None) -> float:
+def pattern_correlation(
+    problem: Problem, transform: Transform, scale: float, sigma: float | None = None
+) -> float:
     """Return the correlation of the variations in the two clouds' densities, by default of the finest."""
     source, sigma = problem.source.pyramid, sigma or finest_sigma(problem, scale)
     marks, target = probes(source).points, _level(problem.target.pyramid, sigma)
@@ -49,44 +51,38 @@ def relief(problem: Problem, transform: Transform, scale: float, sigma: float) -
     return other.thinness(other.present) / thin
 
 
-def follow_pattern(trial: Trial) -> bool:
-    """Refine the trial for as long as the patterns agree, and return whether they do down to the finest."""
-    problem, scale, backend = trial.problem, trial.scale, trial.problem.backend
-    source, last, kept = problem.source.pyramid, finest_sigma(problem, scale), trial.solution
+def follow_pattern(warp: WarpHypothesis) -> WarpHypothesis:
+    """Refine a warp for as long as the patterns agree. It is `alike` if they do down to the finest."""
+    problem, scale, backend = warp.problem, warp.scale, warp.problem.backend
+    source, last, kept = problem.source.pyramid, finest_sigma(problem, scale), warp
     marks, sigma, level = probes(source, _MARKS), max(_FIRST * problem.target.radius, 1.5 * last), None
     if source.spread < _CURVE:
-        _slide(trial, sigma)
-    hopeful = likeness(problem, trial.pose, scale, sigma) > _PROMISING
+        warp = _slid(warp, sigma)
+    hopeful = pattern_correlation(problem, warp.pose.transform, scale, sigma) > _PROMISING
     while hopeful:
         # A warp changes a pattern too, so the source is moved first: again, unless it is large.
         if level is not (level := _level(source, sigma / scale)) or len(level) < _LARGE:
-            warp = trial.pose.transform
-            moved, at = Cells(warp.apply(level.points), level.weights, sigma, True), warp.apply(marks.points)
+            move = warp.pose.transform.apply
+            moved, at = Cells(move(level.points), level.weights, sigma, True), move(marks.points)
         share = min(len(marks) / source.count_at(sigma / scale), 1)
-        flow, target = (
-            Flow(Pattern.of(moved, at, sigma, backend), share),
-            _level(problem.target.pyramid, sigma),
-        )
+        flow = Flow(Pattern.of(moved, at, sigma, backend), share)
         schedule = Annealed(sigma, 1, 4, stretch=1, tolerance=0.03)
-        trial.take(trial.run(flow, schedule, sigma, source=marks, target=target)._replace(converged=True))
+        warp = warp.after(flow, schedule, sigma, source=marks, target=_level(problem.target.pyramid, sigma))
         hopeful = flow.correlation > ALIKE
         if hopeful and (sigma <= last or flow.correlation > _CERTAIN):
-            kept, trial.patterned = trial.solution, True
+            kept = replace(warp, patterned=True)
         if sigma <= last:
             break
         sigma = last if _STAGE * sigma < 1.3 * last else _STAGE * sigma
-    trial.solution, trial.alike = kept, hopeful
-    return hopeful
+    return replace(kept, alike=hopeful)
 
 
-def _slide(trial: Trial, last: float) -> None:
+def _slid(warp: WarpHypothesis, last: float) -> WarpHypothesis:
     """Along a curve, the same samples keep their order. Let their mass outweigh the prior and place them."""
-    evidence = trial.model.evidence
-    model = replace(
-        trial.model, evidence=replace(evidence, smoothness=evidence.smoothness / _TRUST), momentum=0.85
-    )
+    evidence = replace(warp.model.evidence, smoothness=warp.model.evidence.smoothness / _TRUST)
+    model = replace(warp.model, evidence=evidence, momentum=0.85)
     schedule = Annealed(last, _SLIDE ** (-1 / _SLIDE_STEPS), _SLIDE_STEPS, cell=0.7, stretch=1)
-    trial.take(trial.run(trial.slack(present=0.99), schedule, _SLIDE * last, model=model))
+    return warp.after(replace(warp.matcher(), present=0.99), schedule, _SLIDE * last, model=model)
 
 
 def _level(cloud: Pyramid, sigma: float) -> Cells:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...cloud import Array
-from ...geometry.scan import Scan
-from ...kernels.backend import CPU
-from ...kernels.bvh import pack, spatial_order
-from ...recipes.base import Problem
+from ....cloud import Array
+from ....geometry.scan import Scan
+from ....kernels.backend import CPU
+from ....kernels.bvh import pack, spatial_order
+from ....recipes.base import Problem
 
 _FEWEST = 500  # with fewer points, density is mostly chance
 _CELLS, _OCCUPANCY = 1500, 12  # the most cells whose points are counted, and their least mean number

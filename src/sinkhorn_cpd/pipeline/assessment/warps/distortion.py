@@ -1,12 +1,13 @@
 """How a transform stretches and folds the source."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud import Array
-from ...transforms import Transform, Warp
+from ....cloud import Array
+from ....transforms import Linear, Transform
+from ..verdict import Doubt, Finding
 
 _FOLDED = 0.01  # the share of the source beyond which folds are a failure
 # Most shapes can be pressed onto each other. In nine parts of ten, a true warp stretches no direction this
@@ -31,34 +32,27 @@ class Distortion(NamedTuple):
         return math.exp(np.median(np.log(self.stretches).mean(axis=1)))
 
     @property
-    def broken(self) -> bool:
-        return self.folded > _FOLDED
-
-    @property
-    def folds(self) -> list[str]:
-        """The reason to give, if there are folds."""
+    def folds(self) -> list[Finding]:
+        """The finding, if there are folds."""
         share = f"{self.folded:.1%}" if self.folded > 1e-3 else "a few"
         reason = f"the warp folds at {share} of the source's points: try a greater smoothness"
-        return [reason] * (self.folded > 0)
+        return [Finding(Doubt.CONTRADICTED if self.folded > _FOLDED else Doubt.DISTORTED, reason)] * (
+            self.folded > 0
+        )
 
-    def strain(self, rows: Array) -> list[str]:
-        """Return the reason to give, if the points in these `rows` are stretched beyond belief."""
+    def strain(self, rows: Array) -> list[Finding]:
+        """Return the finding, if the points in these `rows` are stretched beyond belief."""
         linear = len(self.stretches) == 1
         stretches = self.stretches if linear else self.stretches[rows]
         sizes = np.exp(abs(np.log(stretches / self.scale).mean(axis=1)))
         strain = float(np.quantile(np.maximum(stretches[:, 0] / stretches[:, -1], sizes), 0.9))
         reason = f"the source is distorted {strain:.0f}-fold to fit: the shapes differ, or the pose is wrong"
-        return [reason] * (strain > (_AFFINE_STRETCH if linear else _STRETCH))
-
-
-def derivative(transform: Any, points: Array, moved: Array | None = None) -> Array:
-    """Return (N, D, D) for a warp, and (1, D, D) for a matrix."""
-    return transform.jacobian(points, moved) if isinstance(transform, Warp) else transform.linear[None]
+        return [Finding(Doubt.CONTRADICTED, reason)] * (strain > (_AFFINE_STRETCH if linear else _STRETCH))
 
 
 def distortion(transform: Transform, points: Array, moved: Array | None = None) -> Distortion:
     """Measure a transform at (N, D) points, whose images may be given."""
-    slopes = derivative(transform, points, moved)
+    slopes = transform.jacobian(points[:1] if isinstance(transform, Linear) else points, moved)
     stretches = np.sqrt(np.linalg.eigvalsh(slopes.transpose(0, 2, 1) @ slopes)[:, ::-1].clip(1e-24))
     mirrored = float(np.mean(np.linalg.det(slopes) < 0))
     return Distortion(stretches, min(mirrored, 1 - mirrored))

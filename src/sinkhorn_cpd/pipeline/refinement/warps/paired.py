@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...geometry.cells import Cells
-from ...geometry.pyramid import sample_rows
-from ...kernels.blas import serial_blas
-from ...matching.assigned import Given
-from ...models.rigid import Rigid
-from ...protocols import Matches, Schedule
-from ...recipes.base import Problem
-from ...schedules import SMALLEST_SIGMA, Annealed, Estimated
-from ...solvers.loop import Solution, alternate
-from ...solvers.pairs import Pairs
-from ..outcome import Outcome, Verdict
-from .distortion import distortion
+from ....geometry.cells import Cells
+from ....geometry.pyramid import sample_rows
+from ....kernels.blas import serial_blas
+from ....matching.assigned import Given
+from ....models.rigid import Rigid
+from ....protocols import Matches, Schedule
+from ....recipes.base import Problem
+from ....schedules import SMALLEST_SIGMA, Annealed, Estimated
+from ....solvers.loop import Solution, alternate
+from ....solvers.pairs import Pairs
+from ...assessment.verdict import Doubt, Finding, Outcome
+from ...assessment.warps.distortion import distortion
+from ...assessment.warps.findings import confidence_of
 
 _MOST = 20_000  # pairs: a warp has at most a thousand coefficients for each axis
 _UNRELATED = 0.2  # in radii: a larger root mean square residual is no fit at all
@@ -41,8 +42,8 @@ def warp_pairs(problem: Problem, pairs: Pairs, allow_mirror: bool) -> Outcome:
     # Folds lie between the pairs as well as at them.
     between = np.vstack([some.source[:1000], (some.source + np.roll(some.source, 1, axis=0))[:200] / 2])
     bent = distortion(warp, between if len(some) < 200 else some.source[:: len(some) // 2000 + 1])
-    faults = bent.folds * bent.broken
+    findings = bent.folds
     if rmse > _UNRELATED * radius:
-        faults = [f"the residuals are {rmse / radius:.2g} times the points' radius: the rows do not match"]
-    verdict: Verdict = "failed" if faults else "ambiguous" if bent.folds else "good"
-    return Outcome(Solution(warp, [], True), verdict, tuple(faults or bent.folds), 1.0, rmse)
+        reason = f"the residuals are {rmse / radius:.2g} times the points' radius: the rows do not match"
+        findings = [Finding(Doubt.NO_EVIDENCE, reason)]
+    return Outcome(Solution(warp, [], found.converged), tuple(findings), confidence_of(findings), 1.0, rmse)

@@ -1,16 +1,19 @@
 """How well a warped source agrees with the target, in numbers that have no unit."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud import Array
-from ...kernels.backend import CPU
-from ...kernels.bvh import Tiles, pack
-from ...matching.slack import seen_directions, usual_ratio
-from ...recipes.base import Problem
-from .trial import CELL
+from ....cloud import Array
+from ....kernels.backend import CPU
+from ....kernels.bvh import Tiles, pack
+from ....matching.slack import seen_directions, usual_ratio
+from ....models.elastic import Deformation
+from ....models.shape import Instance
+from ....recipes.base import Problem
+from ....transforms import Transform
+from ...warp import CELL
 
 _COVERED = 0.15, 0.5  # the relative densities between which a cell comes to count as covered
 
@@ -40,7 +43,13 @@ class Agreement(NamedTuple):
         return cover - 22 * math.log(self.offset) - 8.4 * math.log(self.contrast)
 
 
-def agreement(problem: Problem, pose: Any, scale: float, width: float, across: bool = False) -> Agreement:
+def agreement(
+    problem: Problem,
+    pose: Deformation | Instance | Transform,
+    scale: float,
+    width: float,
+    across: bool = False,
+) -> Agreement:
     """Compare the clouds under a blur of this `width`, with the source under a pose of about this `scale`.
 
     Within a few spacings, sampling shifts a blur along a surface. If `across`, that does not count.

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...cloud import Array
-from ...geometry.pyramid import sample_rows
-from ...kernels.fitting import mean_square_gap
-from ...models.elastic import Braces, Elastic
-from .distortion import derivative
-from .trial import Trial, probes
+from ....cloud import Array
+from ....geometry.pyramid import sample_rows
+from ....kernels.fitting import mean_square_gap
+from ....models.elastic import Braces, Deformation, Elastic
+from ...scene import Scene
+from ...warp import Ranked, WarpHypothesis, probes
 
 _THIN, _WANTED = 0.25, 0.4  # a stretch below the first share of the usual one is pulled to the second
 _STEP = 0.01  # half the length of a brace, in radii
@@ -23,38 +23,43 @@ _MARGIN = 0.3  # round the box, in radii. A fold just outside it would offer the
 _CHECKED, _AROUND = 12_000, 4000  # points of the source that are watched, and points of its box
 
 
-def unfold(trial: Trial) -> None:
+def unfold(scene: Scene, ranked: Ranked) -> Ranked:
     """Brace the warp where it is nearly flat and fit its last matches again. Keep that if the folds go."""
-    pose, state, matches = trial.pose, trial.solution.state, trial.solution.matches
-    if not isinstance(trial.model, Elastic) or trial.problem.kind == "affine" or not (state and matches):
-        return
-    source, scale, size = trial.problem.source, trial.scale, len(pose.rest)
+    return _unfolded(ranked[0]), *ranked[1:]
+
+
+def _unfolded(warp: WarpHypothesis) -> WarpHypothesis:
+    pose, elastic, state, matches = warp.pose, warp.model, warp.solution.state, warp.solution.matches
+    if not (isinstance(elastic, Elastic) and isinstance(pose, Deformation) and state and matches):
+        return warp
+    source, scale, size = warp.problem.source, warp.scale, len(pose.rest)
     hand, points = np.sign(np.linalg.det(pose.rest)), probes(source.pyramid).points
-    low, high = pose.transform.box + _MARGIN * source.radius * np.array([[-1], [1]])
+    low, high = pose.basis.box + _MARGIN * source.radius * np.array([[-1], [1]])
     around = np.random.default_rng(0).uniform(low, high, (min(_AROUND, 3 * len(points)), size))
-    if (hand * np.linalg.det(derivative(pose.transform, np.vstack([points, around[::2]])))).min() > 0:
-        return
+    if (hand * np.linalg.det(pose.transform.jacobian(np.vstack([points, around[::2]])))).min() > 0:
+        return warp
     points = source.pyramid.points[sample_rows(len(source.pyramid), _CHECKED)]
     watched, step = np.vstack([points, around]), _STEP * source.radius
     pose, length = replace(pose, coefficients=pose.settled), 2 * step * scale
     before, parts = pose.apply(state.source.points), []
-    slopes = derivative(pose.transform, watched) / scale
+    slopes = pose.transform.jacobian(watched) / scale
     for strength in _STRENGTHS:
         parts.append(_braces(watched, slopes, hand))
         centres, along, toward = (np.vstack(part) for part in zip(*parts, strict=True))
         ends = centres - step * along, centres + step * along
         braces = Braces(*ends, _WANTED * length * toward, strength / length**2)
-        model = replace(trial.model, momentum=0.0, learns=False, braces=braces)
+        model = replace(elastic, momentum=0.0, learns=False, braces=braces)
         pose = model.fit(state._replace(pose=pose, moved=pose.apply(state.source.points)), matches)
         gap = mean_square_gap(pose.apply(state.source.points), before, matches.weights) ** 0.5
-        if gap > _TOLERATED * trial.spacing:
-            return
-        slopes = derivative(pose.transform, watched) / scale
+        if gap > _TOLERATED * warp.spacing:
+            break
+        slopes = pose.transform.jacobian(watched) / scale
         volumes = hand * np.linalg.det(slopes)
         if volumes[: len(points)].min() > 0:
-            trial.solution = trial.solution._replace(pose=pose)
+            warp = warp.posed(pose)
         if volumes.min() > _THIN / 4:
-            return
+            break
+    return warp
 
 
 def _braces(points: Array, slopes: Array, hand: float) -> tuple[Array, Array, Array]:

@@ -1,0 +1,1 @@
+"""The findings on affine maps and warps."""

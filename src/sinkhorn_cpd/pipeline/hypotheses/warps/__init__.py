@@ -1,0 +1,1 @@
+"""The starts of affine maps and warps."""

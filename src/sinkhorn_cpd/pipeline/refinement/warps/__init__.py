@@ -1,0 +1,1 @@
+"""The refiners of affine maps and warps."""

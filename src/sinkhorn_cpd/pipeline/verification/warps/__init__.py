@@ -1,0 +1,1 @@
+"""The evidence for affine maps and warps."""

@@ -1,0 +1,183 @@
+"""The values that the stages for affine maps and warps exchange."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ..cloud import Array
+from ..geometry.cells import Cells
+from ..geometry.pyramid import Pyramid, sample_rows
+from ..matching.mixture import box_volume
+from ..matching.slack import Slack
+from ..models.elastic import Deformation, Elastic
+from ..models.shape import Instance, Statistical
+from ..protocols import Matcher, Schedule
+from ..recipes.base import Problem
+from ..recipes.options import WARP_CELLS
+from ..schedules import Annealed
+from ..solvers.loop import Levels, Solution, alternate
+from ..transforms import Linear
+
+CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
+_RATE = 0.88  # σ falls by this factor in each iteration
+_PROBES = 2500  # source points at which coincidence and distortion are measured
+
+WarpModel = Elastic | Statistical
+
+
+class OutlierModel(NamedTuple):
+    """What is assumed to be missing from the target, and to be clutter in it; see `Slack`."""
+
+    present: float
+    outliers: float
+    fewest: float = 0.005
+    debiased: bool = True
+    cropped: bool = False
+
+
+class Start(NamedTuple):
+    """A proposal: the pose and the σ from which to anneal, on a problem whose points may be reweighted."""
+
+    problem: Problem
+    pose: Linear
+    assumed: OutlierModel
+    sigma: float
+
+
+@dataclass(frozen=True)
+class _Scaled:
+    """A source pyramid whose cells have the size asked for once they are enlarged by `scale`."""
+
+    pyramid: Pyramid
+    scale: float
+
+    def __len__(self) -> int:
+        return len(self.pyramid)
+
+    def at(self, size: float) -> Cells:
+        return self.pyramid.at(size / self.scale)
+
+
+def probes(cloud: Pyramid, count: int = _PROBES) -> Cells:
+    """Return a sample of the points themselves."""
+    if (probes, count) not in cloud.derived:
+        rows = sample_rows(len(cloud), count)
+        weights = None if cloud.weights is None else cloud.weights[rows]
+        whole = isinstance(rows, slice)
+        cloud.derived[probes, count] = (
+            cloud.cells(0.0) if whole else Cells(cloud.points[rows], weights, cloud.spacing)
+        )
+    return cloud.derived[probes, count]
+
+
+@dataclass(frozen=True, eq=False)
+class WarpHypothesis:
+    """A warp, annealed from its start down to `sigma`, with what is known about it.
+
+    Attributes:
+        outliers: The share of clutter in the target, as learnt so far.
+        evidence: Its log odds, from what it assumes and from how it fits and bends.
+        prior: What it gains by keeping the caller's orientation.
+        marks: Where it put some cells of the source when it was last compared with others.
+        close, complete: Whether, on coarse cells, it was on its way to a fit; and with nothing missing.
+        energy: How unlikely it was beforehand, on those cells.
+        tested: Whether it has been annealed to the points' spacing, to see if they coincide.
+        coincident: Whether nearly every point lies on one of the other cloud.
+        patterned, alike: Whether the clouds have one pattern of samples at some σ, and at the finest.
+    """
+
+    start: Start
+    model: WarpModel
+    solution: Solution
+    sigma: float
+    outliers: float
+    evidence: float = 0.0
+    prior: float = 0.0
+    marks: Array | None = None
+    close: bool = False
+    complete: bool = False
+    energy: float = 0.0
+    tested: bool = False
+    coincident: bool = False
+    patterned: bool = False
+    alike: bool = False
+
+    @classmethod
+    def at(cls, start: Start, model: WarpModel) -> "WarpHypothesis":
+        solution = Solution(model.lifted(start.pose), [start.sigma], False)
+        return cls(start, model, solution, start.sigma, start.assumed.outliers)
+
+    @property
+    def problem(self) -> Problem:
+        return self.start.problem
+
+    @property
+    def pose(self) -> Deformation | Instance:
+        return self.solution.pose
+
+    @property
+    def score(self) -> float:
+        return self.evidence + self.prior
+
+    @property
+    def same_samples(self) -> bool:
+        """Whether the target's points are shown to be the source's own."""
+        return self.coincident or self.alike
+
+    @cached_property
+    def scale(self) -> float:
+        return self.start.pose.scale
+
+    @cached_property
+    def finest(self) -> float:
+        """The narrowest cell worth its cost; 0 for the points themselves."""
+        clouds = (self.problem.source.pyramid, self.scale), (self.problem.target.pyramid, 1.0)
+        return max(scale * cloud.size_for(WARP_CELLS) * (len(cloud) > WARP_CELLS) for cloud, scale in clouds)
+
+    @cached_property
+    def spacing(self) -> float:
+        """Between the points or the finest cells of the sparser cloud."""
+        source, target = self.problem.source.pyramid, self.problem.target.pyramid
+        return max(self.scale * source.dense_spacing, target.dense_spacing, self.finest)
+
+    def matcher(self) -> Slack:
+        """Return a matcher for one run."""
+        target, assumed = self.problem.target.pyramid, self.start.assumed
+        if box_volume not in target.derived:
+            target.derived[box_volume] = box_volume(target)
+        volume = target.derived[box_volume]
+        return Slack(
+            assumed.present, self.outliers, volume, assumed.debiased, assumed.fewest, assumed.cropped
+        )
+
+    def annealed(self, sigma: float, model: WarpModel | None = None) -> "WarpHypothesis":
+        """Return the hypothesis at `sigma`, if it is not there yet. It has not settled there."""
+        if sigma >= self.sigma:
+            return self
+        matcher = self.matcher()
+        schedule = Annealed(sigma, _RATE, 200, cell=CELL, finest=self.finest, stretch=1, tolerance=math.inf)
+        solution = self.after(matcher, schedule, self.sigma, model=model).solution._replace(converged=False)
+        return replace(self, solution=solution, sigma=sigma, outliers=matcher.outliers)
+
+    def after(
+        self,
+        matcher: Matcher,
+        schedule: Schedule,
+        sigma: float,
+        *,
+        source: Levels | None = None,
+        target: Levels | None = None,
+        model: WarpModel | None = None,
+    ) -> "WarpHypothesis":
+        """Return the hypothesis after a run of the loop, by default on its own clouds and model."""
+        problem = self.problem
+        levels = source or _Scaled(problem.source.pyramid, self.scale), target or problem.target.pyramid
+        found = alternate(*levels, matcher, model or self.model, schedule, self.pose, sigma, problem.backend)
+        return replace(self, solution=found._replace(sigmas=self.solution.sigmas + found.sigmas[1:]))
+
+    def posed(self, pose: Deformation | Instance) -> "WarpHypothesis":
+        return replace(self, solution=self.solution._replace(pose=pose))
+
+
+Ranked = tuple[WarpHypothesis, ...]
