@@ -1,28 +1,18 @@
 """Move a whole cloud: the points go where the transform takes them, and the normals turn."""
 
 from dataclasses import replace
-from typing import Any, Protocol
 
 import numpy as np
 
 from ..cloud import Array, Cloud
 from ..io.attributes import is_normal_array, normal_names
-from ..io.columns import bounds
+from .base import Transform
+from .linear import Linear
 
-# The step of the differences that give a warp's derivative, as a share of the cloud's extent.
-_STEP = 1e-5
 _WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
 
 
-class Map(Protocol):
-    """What moving a cloud needs of a transform."""
-
-    @property
-    def dimension(self) -> int: ...
-    def __call__(self, points: Any) -> Any: ...
-
-
-def move(cloud: Cloud, transform: Map) -> Cloud:
+def move(cloud: Cloud, transform: Transform) -> Cloud:
     """Return the cloud in the transform's target frame, with everything else that it holds."""
     dimension = transform.dimension
     if dimension == 2 and cloud.points.shape[1:] == (3,):  # a plan's transform leaves heights alone
@@ -51,23 +41,18 @@ def move(cloud: Cloud, transform: Map) -> Cloud:
     return Cloud(points, attributes, faces, metadata)
 
 
-def _mirrors(points: Array, transform: Map) -> bool:
+def _mirrors(points: Array, transform: Transform) -> bool:
     with np.errstate(all="ignore"):
         signs = np.linalg.det(np.nan_to_num(_derivative(points[:: len(points) // 100 + 1], transform))) < 0
     return transform.dimension == 3 and bool(np.mean(signs) > 0.5)
 
 
-def _derivative(points: Array, transform: Map) -> Array:
+def _derivative(points: Array, transform: Transform) -> Array:
     """Return the Jacobian: one (D, D) matrix, or one for each point."""
-    if hasattr(transform, "linear") and hasattr(transform, "matrix"):
-        return transform.linear
-    low, high = bounds(points)
-    step = _STEP * (np.nan_to_num(high - low).max() or 1.0)
-    offsets = np.eye(transform.dimension) * step
-    return np.stack([transform(points + by) - transform(points - by) for by in offsets], axis=-1) / (2 * step)
+    return transform.linear if isinstance(transform, Linear) else transform.jacobian(points)
 
 
-def _turn(normals: Array, points: Array, transform: Map) -> Array:
+def _turn(normals: Array, points: Array, transform: Transform) -> Array:
     """Keep normals square to their surface, and as long as they were."""
     with np.errstate(all="ignore"):
         derivative = np.nan_to_num(_derivative(points, transform))
