@@ -1,18 +1,26 @@
 """Move a whole cloud: the points go where the transform takes them, and the normals turn."""
 
 from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..cloud import Array, Cloud
 from ..io.attributes import is_normal_array, normal_names
-from .base import Transform
-from .linear import Linear
 
 _WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
 
 
-def move(cloud: Cloud, transform: Transform) -> Cloud:
+class Map(Protocol):
+    """What moving a cloud needs of a transform."""
+
+    @property
+    def dimension(self) -> int: ...
+    def __call__(self, points: Any) -> Any: ...
+    def jacobian(self, points: Array) -> Array: ...
+
+
+def move(cloud: Cloud, transform: Map) -> Cloud:
     """Return the cloud in the transform's target frame, with everything else that it holds."""
     dimension = transform.dimension
     if dimension == 2 and cloud.points.shape[1:] == (3,):  # a plan's transform leaves heights alone
@@ -41,18 +49,22 @@ def move(cloud: Cloud, transform: Transform) -> Cloud:
     return Cloud(points, attributes, faces, metadata)
 
 
-def _mirrors(points: Array, transform: Transform) -> bool:
+def _mirrors(points: Array, transform: Map) -> bool:
     with np.errstate(all="ignore"):
         signs = np.linalg.det(np.nan_to_num(_derivative(points[:: len(points) // 100 + 1], transform))) < 0
     return transform.dimension == 3 and bool(np.mean(signs) > 0.5)
 
 
-def _derivative(points: Array, transform: Transform) -> Array:
+def _derivative(points: Array, transform: Map) -> Array:
     """Return the Jacobian: one (D, D) matrix, or one for each point."""
-    return transform.linear if isinstance(transform, Linear) else transform.jacobian(points)
+    return (
+        transform.linear
+        if hasattr(transform, "matrix") and hasattr(transform, "linear")
+        else transform.jacobian(points)
+    )
 
 
-def _turn(normals: Array, points: Array, transform: Transform) -> Array:
+def _turn(normals: Array, points: Array, transform: Map) -> Array:
     """Keep normals square to their surface, and as long as they were."""
     with np.errstate(all="ignore"):
         derivative = np.nan_to_num(_derivative(points, transform))
