@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .deformable import Nonrigid as Nonrigid
     from .deformable import ShapeModel as ShapeModel
     from .deformable import ThinPlate as ThinPlate
+    from .deviation import M3C2 as M3C2
     from .deviation import Deviation as Deviation
     from .deviation import compare as compare
     from .errors import InputError as InputError
@@ -78,6 +79,7 @@ _HOMES = {
     "LeastSquares": "recipes",
     "Linear": "transforms",
     "LossWarning": "errors",
+    "M3C2": "deviation",
     "Nonrigid": "deformable",
     "ManyResult": "multiway",
     "PairResult": "batch",
