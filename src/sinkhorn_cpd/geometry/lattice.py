@@ -1,10 +1,79 @@
 """Whether points lie on a regular grid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .pyramid import Pyramid
+from ..cloud import Array
+from .pyramid import FEW, Pyramid, sample_rows
 
 _EXACT = 1e-7  # in radii: smaller differences are the arithmetic's
+_PROBES = 64  # points whose neighbours suggest the steps
+_NEIGHBOURS = 12, 600  # the second reaches the next slice of voxels 13 times as thick as they are wide
+_JITTER = 0.25  # in shortest steps: how far a point may lie from its site
+_OCCUPIED, _ON_SITES = 0.6, 0.9  # the share of points that have a neighbour a step away, and lie on a site
+
+
+class Lattice(NamedTuple):
+    """The sites `origin + indices @ basis`. The rows of `basis` (D, D) are the shortest steps, in order."""
+
+    origin: Array
+    basis: Array
+
+    def coordinates(self, points: Array) -> Array:
+        """Return (N, D) points in steps; those on sites get whole numbers."""
+        return (points - self.origin) @ np.linalg.inv(self.basis)
+
+
+def lattice_of(cloud: Pyramid) -> Lattice | None:
+    """Return the lattice of which a 2-D or 3-D cloud fills a part, if there is one."""
+    if lattice_of not in cloud.derived:
+        basis = _steps(cloud) if len(cloud) >= FEW and cloud.dimension <= 3 else None
+        cloud.derived[lattice_of] = None if basis is None else _fitted(cloud.sample, basis)
+    return cloud.derived[lattice_of]
+
+
+def _steps(cloud: Pyramid) -> Array | None:
+    """Return the shortest independent vectors that lead from most points to another."""
+    probes = cloud.sample[sample_rows(len(cloud.sample), _PROBES)]
+    basis, across = np.empty((0, cloud.dimension)), np.eye(cloud.dimension)
+    for count in _NEIGHBOURS:
+        offsets = cloud.points[cloud.tree.query(probes, min(count, len(cloud)))[1][:, 1:]] - probes[:, None]
+        shortest = np.median(np.linalg.norm(offsets[:, 0], axis=1))
+        while len(basis) < cloud.dimension:
+            new = np.linalg.norm(offsets @ across, axis=2) > 0.7 * shortest
+            if new.any(axis=1).mean() < 0.9:
+                break
+            candidates = offsets[np.arange(len(probes)), new.argmax(axis=1)][:16]
+            for step in candidates[np.argsort(np.linalg.norm(candidates, axis=1))]:
+                gaps, rows = cloud.tree.query(probes + step)
+                if np.mean(hit := gaps < 1.5 * _JITTER * shortest) > _OCCUPIED:
+                    basis = np.vstack([basis, (cloud.points[rows] - probes)[hit].mean(axis=0)])
+                    across = np.eye(cloud.dimension) - np.linalg.pinv(basis) @ basis
+                    break
+            else:
+                return None
+        else:
+            return basis
+    return None
+
+
+def _fitted(points: Array, basis: Array) -> Lattice | None:
+    """Fit the sites to the points ever further from the middle, so that no count of steps slips."""
+    origin = points[np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()]
+    lattice = Lattice(origin, basis)
+    reaches = abs(lattice.coordinates(points)).max(axis=1)
+    for reach in 4 * 3 ** np.arange(8):
+        near = points[reaches < reach]
+        sites = np.column_stack([np.ones(len(near)), lattice.coordinates(near).round()])
+        solution, _, rank, _ = np.linalg.lstsq(sites, near)
+        if rank == len(solution) and len(near) >= FEW and np.linalg.det(solution[1:]):
+            lattice = Lattice(solution[0], solution[1:])
+        if len(near) == len(points):
+            break
+    places = lattice.coordinates(points)
+    gaps = np.linalg.norm((places - places.round()) @ lattice.basis, axis=1)
+    return lattice if np.mean(gaps < _JITTER * np.linalg.norm(basis[0])) > _ON_SITES else None
 
 
 def quantum(cloud: Pyramid) -> float:

@@ -11,6 +11,8 @@ from ..kernels.voxels import voxelize
 from .cells import Cells
 
 RATIO = 1.6  # between the cell sizes of neighbouring levels
+FEW = 30  # so few points are marks, and have no spacing or surface
+_COUNTABLE = 2000
 _FINEST_STEP = 35  # cells of 7e-8 radii, the resolution of float32
 _MERGED = 0.7  # a level that keeps more than this share of the points is not worth having
 _DENSE, _DENSE_FACTOR = (
@@ -86,6 +88,17 @@ class Pyramid:
         """The dimension of what the points fill: about 1 for a curve, 2 for a surface and 3 for a volume."""
         size = self.size_for(min(len(self) / 5, 1000))
         return math.log(self.count_at(size) / self.count_at(RATIO * size), RATIO)
+
+    @cached_property
+    def local_spread(self) -> float:
+        """The same among near neighbours (Levina and Bickel 2004), where cells are too few to count."""
+        if len(self) < FEW:
+            return 2.0
+        if len(self) >= _COUNTABLE:
+            return min(max(self.spread, 1.0), self.dimension)
+        radii = self.tree.query(self.points[:: 1 + len(self) // 100], [3, 10])[0]
+        growth = np.log(radii[:, 1] / radii[:, 0]).mean()
+        return float(np.clip(sum(1 / k for k in range(2, 9)) / max(growth, 1e-9), 1, self.dimension))
 
     def size_for(self, count: float) -> float:
         """Estimate the cell size that leaves `count` cells, or the points' spacing if there are too few."""

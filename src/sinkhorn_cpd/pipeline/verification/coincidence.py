@@ -15,7 +15,7 @@ import numpy as np
 from ...cloud import Array
 from ...geometry.cells import Cells
 from ...geometry.lattice import quantum
-from ...geometry.pyramid import Pyramid, sample_rows
+from ...geometry.pyramid import FEW, Pyramid, sample_rows
 from ...kernels.bvh import Tiles, pack
 from ...kernels.fitting import move
 from ...kernels.neighbours import two_nearest
@@ -25,7 +25,6 @@ SAME_POINT = 2.5  # in root mean square gaps: 3.5 σ in 2-D and 4.3 σ in 3-D
 MEANINGFUL = math.log(1e-3)  # the log NFA below which points count as coinciding
 RESOLUTION = 1e-6  # in radii: float32 resolves no smaller distance
 _SORTED = 20_000  # sorting a larger cloud costs more than it saves on one sample
-_FEW, _SMALL = 30, 2000  # points: too few to have a spacing or a spread, and to count cells
 _REACH = 3.0  # in spacings
 _EVEN = 1.4  # the second nearest of evenly spaced points is up to this much further than by chance
 _CONTROL = 2.0  # a control may miss half of what chance gives, at the edges and through noise in the step
@@ -103,7 +102,7 @@ def coincidence(
     if log_chance + tests < 0:
         # Rounded coordinates meet exactly, or not at all.
         rounding = min(quantum(small) * math.hypot(*pose[:-1, 0]) ** (1 - 2 * swapped), quantum(large)) / 2
-        rounded = np.minimum(_EVEN * rounding / found.seconds, 1) ** _spread(large)
+        rounded = np.minimum(_EVEN * rounding / found.seconds, 1) ** large.local_spread
         chances = np.maximum(np.maximum(found.chances, rounded), _explained(moved, found, large))
         log_chance = _least_likely(np.sort(chances), spent, max(dimension, 3))[0]
     same = found.distances <= SAME_POINT * max(noise, RESOLUTION / 10)
@@ -138,17 +137,6 @@ def _tiles(cloud: Pyramid) -> Tiles:
     return cloud.derived[_tiles]
 
 
-def _spread(cloud: Pyramid) -> float:
-    """Return the dimension of what the points fill. Counts of cells put it too low in a small cloud."""
-    if _spread not in cloud.derived:
-        spread = 2.0 if len(cloud) < _FEW else cloud.spread
-        if _FEW <= len(cloud) < _SMALL:
-            radii = cloud.tree.query(cloud.points[:: 1 + len(cloud) // 100], [3, 10])[0]
-            spread = sum(1 / k for k in range(2, 9)) / np.log(radii[:, 1] / radii[:, 0]).mean()
-        cloud.derived[_spread] = min(max(spread, 1.0), cloud.dimension)
-    return cloud.derived[_spread]
-
-
 def neighbours(queries: Array, cloud: Pyramid) -> tuple[Array, Array, Array, Array, Array]:
     """Look up (K, D) points in a cloud.
 
@@ -157,12 +145,12 @@ def neighbours(queries: Array, cloud: Pyramid) -> tuple[Array, Array, Array, Arr
         nearest's distance; and the chance that a random query lies as distinctly near to one point.
     """
     tiles = _tiles(cloud)
-    reach = float(np.ptp(cloud.points, axis=0).max()) if len(cloud) < _FEW else _REACH * cloud.spacing
+    reach = float(np.ptp(cloud.points, axis=0).max()) if len(cloud) < FEW else _REACH * cloud.spacing
     rows, _, seconds = two_nearest(pack(queries), tiles, reach)
     partners, seconds = tiles.points.take(rows, axis=0), np.sqrt(seconds).clip(RESOLUTION)
     gaps = partners - queries
     distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
-    chances = np.minimum(_EVEN * np.maximum(distances, RESOLUTION) / seconds, 1) ** _spread(cloud)
+    chances = np.minimum(_EVEN * np.maximum(distances, RESOLUTION) / seconds, 1) ** cloud.local_spread
     return rows, partners, distances, seconds, chances
 
 
@@ -215,12 +203,12 @@ def _explained(moved: Array, found: _Contacts, cloud: Pyramid) -> Array:
     control = _contacts(here[rows] + steps, cloud)
     log_chance, count = _least_likely(control.chances, 0, 3)
     if log_chance < 2 * MEANINGFUL:
-        filled = _spread(cloud) > cloud.dimension - 0.5
+        filled = cloud.local_spread > cloud.dimension - 0.5
         factor, least = (_EXPLAINED_FILLED, 0.0) if filled else (_EXPLAINED, _REPEATED)
         gaps = np.sort(control.distances[:count])
         ranks = np.searchsorted(gaps, factor * np.maximum(found.distances, RESOLUTION / 3))
         chances = np.maximum(chances, _CONTROL * ranks / len(rows)).clip(least)
-    return chances.clip(_REPEATED_CURVE if _spread(cloud) < 1.35 else 0, 1)
+    return chances.clip(_REPEATED_CURVE if cloud.local_spread < 1.35 else 0, 1)
 
 
 @lru_cache(4)
