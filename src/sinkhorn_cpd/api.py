@@ -12,6 +12,7 @@ from .cloud import Array
 from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan
+from .io.frames import ends_of
 from .kernels.blas import serial_blas
 from .kernels.pool import thread_limit
 from .pipeline.assessment.warps.findings import judge_warp
@@ -111,14 +112,15 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
     """Map an outcome back to the caller's coordinates."""
     source, target, unit = problem.source, problem.target, problem.target.unit
     transform = problem.in_input_frames(outcome.solution.pose)
+    crs = ends_of(source.cloud, target.cloud, transform(source.centre) - source.centre)
     return Result(
-        transform=transform,
+        transform=transform.between(crs),
         verdict=outcome.verdict,
         reasons=outcome.reasons,
         overlap=outcome.overlap,
         rmse=outcome.rmse * unit,
         confidence=outcome.confidence,
-        alternatives=tuple(map(problem.in_input_frames, outcome.alternatives)),
+        alternatives=tuple(problem.in_input_frames(pose).between(crs) for pose in outcome.alternatives),
         weak_directions=outcome.weak_directions,
         converged=outcome.solution.converged,
         history=tuple(sigma * unit for sigma in outcome.solution.sigmas),

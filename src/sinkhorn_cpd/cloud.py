@@ -33,6 +33,13 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
+    def valid_points(self) -> Array:
+        """Return the points to fit and measure: NaN in the rows that are flagged "withheld", as LAS does."""
+        flags = next((values for name, values in self.attributes.items() if name.lower() == "withheld"), None)
+        if flags is None or np.ndim(flags) != 1 or not (withheld := np.asarray(flags) == 1).any():
+            return self.points
+        return np.where(withheld[:, None], np.nan, self.points)
+
 
 def as_array(values: Any, name: str) -> Array:
     """Return real numbers from a sequence, an array or a torch tensor as a C-ordered float64 array."""
@@ -41,6 +48,8 @@ def as_array(values: Any, name: str) -> Array:
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
+        if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
         return np.asarray(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error

@@ -13,6 +13,7 @@ from .cloud import Array, as_array
 from .errors import InputError, RegistrationWarning
 from .geometry.scan import Scan, checked_points, checked_weights
 from .inputs import as_cloud
+from .io.frames import check_crs
 from .kernels.pool import thread_limit
 from .pipeline.refinement.warps.paired import warp_pairs
 from .problem import state_problem
@@ -98,9 +99,11 @@ def fit(
 
 def _scans(source: Any, target: Any, weights: Any) -> tuple[Scan, Scan]:
     """Prepare both sets with the same usable rows."""
+    clouds = as_cloud(source, "source"), as_cloud(target, "target")
+    check_crs(*clouds, aligning=True)
     moving, fixed = (
-        checked_points(data.original() if isinstance(data, Scan) else as_cloud(data, name).points, name)
-        for data, name in ((source, "source"), (target, "target"))
+        checked_points(clouds[0].valid_points(), "source"),
+        checked_points(clouds[1].valid_points(), "target"),
     )
     if moving.shape != fixed.shape:
         raise InputError(
@@ -113,7 +116,9 @@ def _scans(source: Any, target: Any, weights: Any) -> tuple[Scan, Scan]:
         finite = np.isfinite(moving).all(axis=1) & np.isfinite(fixed).all(axis=1)
         weights = finite * (1.0 if weights is None else weights)
     fixed_scan = Scan.of(fixed, weights, "target", fewest=2)
-    return Scan.of(moving, weights, "source", fixed_scan.unit, fewest=2), fixed_scan
+    moving_scan = Scan.of(moving, weights, "source", fixed_scan.unit, fewest=2)
+    bare = [replace(cloud, faces=None) for cloud in clouds]  # a mesh counts by its vertices
+    return replace(moving_scan, cloud=bare[0]), replace(fixed_scan, cloud=bare[1])
 
 
 def _check_options(method: Paired, problem: Problem, noise_bound: float | None, features: bool) -> None:

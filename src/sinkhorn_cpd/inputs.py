@@ -9,6 +9,7 @@ import numpy as np
 from .cloud import Array, Cloud, as_array
 from .errors import InputError
 from .geometry.scan import Scan, checked_points, checked_weights
+from .io.frames import check_crs
 from .transforms import Linear, Transform
 
 _MESH_SAMPLES = 100_000, 1_000_000  # the fewest and the most points drawn from a mesh's surface
@@ -23,6 +24,10 @@ def as_cloud(data: Any, name: str) -> Cloud:
         return read(data)
     if isinstance(data, Cloud):
         return data
+    if isinstance(data, Scan):
+        if data.cloud is None or (data.cloud_weights is not None and data.cloud.faces is None):
+            return replace(data.cloud or Cloud(data.points), points=data.original())
+        return data.cloud
     if hasattr(data, "to_legacy"):
         data = data.to_legacy()
     if hasattr(data, "vertices"):
@@ -50,7 +55,7 @@ def as_scan(data: Any, weights: Any, name: str, unit: float | None = None) -> Sc
         return data.in_unit(unit or data.unit)
     cloud, given = as_cloud(data, name), weights
     if cloud.faces is None or not len(cloud.faces):
-        return replace(Scan.of(cloud.points, weights, name, unit), cloud=cloud, cloud_weights=given)
+        return replace(Scan.of(cloud.valid_points(), weights, name, unit), cloud=cloud, cloud_weights=given)
     from .geometry.mesh import sample_surface
 
     vertices, count = checked_points(cloud.points, name), int(np.clip(len(cloud), *_MESH_SAMPLES))
@@ -71,6 +76,7 @@ def scan_pair(
     """Prepare both clouds, in the target's working unit."""
     fixed = as_scan(target, target_weights, "target")
     moving = as_scan(source, source_weights, "source", fixed.unit)
+    check_crs(moving.cloud, fixed.cloud, aligning=True)
     if moving.dimension != fixed.dimension:
         raise InputError(
             f"the dimensions differ: source has {moving.dimension}-D points and target {fixed.dimension}-D"

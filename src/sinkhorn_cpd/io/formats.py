@@ -7,7 +7,7 @@ module's name. These keys are common to all:
     path, format      where the cloud was read from, and the module that read it
     single            whether the coordinates were stored as float32
     comments          lines of free text
-    crs               the coordinate reference system: its WKT, or "" if it is stored another way
+    crs               the coordinate reference system: its WKT, or "" if it cannot be read
     normals           (rows, vectors): normals that belong to faces, and a point that each stands on
     extras            in words, what only a file of the same format can hold
 """

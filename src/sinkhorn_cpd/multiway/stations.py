@@ -9,6 +9,7 @@ from ..cloud import Array
 from ..errors import InputError
 from ..geometry.scan import Scan, checked_points
 from ..inputs import as_cloud, as_scan
+from ..io.frames import Frame, frame_of
 from ..jobs.keeping import kept
 
 _HELD = 4_000_000  # points of prepared scans that a worker keeps
@@ -70,6 +71,7 @@ class Summary(NamedTuple):
     coarse: Array
     coarse_size: float
     described_size: float
+    frame: Frame
 
 
 def summarise(station: Station) -> Summary | str:
@@ -85,7 +87,14 @@ def summarise(station: Station) -> Summary | str:
     coarse = np.zeros((len(cells := pyramid.cells(size)), 3), np.float32)
     coarse[:, : scan.dimension] = cells.points * (1 / scan.radius)
     lengths = size * unit, pyramid.size_for(DESCRIBED) * unit
-    return Summary(scan.centre, scan.radius * unit, len(scan.points), coarse, *lengths)
+    return Summary(
+        scan.centre,
+        scan.radius * unit,
+        len(scan.points),
+        coarse,
+        *lengths,
+        frame_of(scan.cloud, station.name),
+    )
 
 
 def submap_cells(station: Station) -> Array:

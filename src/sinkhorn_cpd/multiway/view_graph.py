@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..cloud import Array
 from ..errors import InputError
+from ..io.frames import check_frames
 from ..jobs import Failure, Workers, run_tasks
 from ..recipes.base import Progress
 from . import vlad
@@ -54,6 +55,7 @@ class ViewGraph:
         if not self.numbers:
             raise InputError(f"{names[0]}: {summaries[0]}")
         self.summaries: list[Summary] = [summaries[number] for number in self.numbers]
+        check_frames([summary.frame for summary in self.summaries], aligning=True)
         self.dimension = len(self.summaries[0].centre)
         for number in self.numbers:
             if len(summaries[number].centre) != self.dimension:

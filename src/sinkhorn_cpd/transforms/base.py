@@ -1,17 +1,40 @@
 """What every transform can do."""
 
 from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import replace
 from os import PathLike
-from typing import Any, overload
+from typing import Any, Self, TypeVar, overload
 
 from ..cloud import Array, Cloud, as_array
 from ..errors import InputError
+from ..io.frames import Ends, relabelled
 from ..io.transforms.files import save_transform
 from .clouds import move
 
+T = TypeVar("T", bound="Transform")
+
 
 class Transform(ABC):
-    """A map from source coordinates to target coordinates."""
+    """A map from source coordinates to target coordinates.
+
+    Attributes:
+        crs: The reference systems of the source and the target, if it was found between clouds that have
+            any. A `Cloud` that it moves takes the target's.
+    """
+
+    crs: Ends | None = None
+
+    def between(self, crs: Ends | None) -> Self:
+        """Return the same map, as one between these reference systems."""
+        if crs == self.crs:
+            return self
+        other = copy(self)
+        object.__setattr__(other, "crs", crs)
+        return other
+
+    def _back(self, inverse: T) -> T:
+        return inverse.between(self.crs and Ends(self.crs.target, self.crs.source))
 
     @property
     @abstractmethod
@@ -47,7 +70,7 @@ class Transform(ABC):
         A `Cloud` comes back as a `Cloud`, with its normals turned and all else kept.
         """
         if isinstance(points, Cloud):
-            return move(points, self)
+            return move(replace(points, metadata=relabelled(points, self.crs)) if self.crs else points, self)
         array = as_array(points, "points")
         if array.ndim == 0 or array.shape[-1] != self.dimension:
             raise InputError(f"this transform maps {self.dimension}-D points, but got shape {array.shape}")

@@ -55,7 +55,7 @@ class Linear(Transform):
 
     def inverse(self) -> "Linear":
         back = np.linalg.inv(self.linear)
-        return Linear.from_parts(back, -back @ self.translation)
+        return self._back(Linear.from_parts(back, -back @ self.translation))
 
     def __matmul__(self, first: Any) -> Any:
         return Linear(self.matrix @ first.matrix) if isinstance(first, Linear) else NotImplemented

@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import InputError
 from ..io import PathLike
 from ..io.formats import naming
+from ..io.frames import Ends
 from ..io.transforms.exchange import checked
-from ..io.transforms.files import KINDS, read_transform
+from ..io.transforms.files import CRS_NOTES, KINDS, read_transform
 from .base import Transform
 from .linear import Linear
 
@@ -30,9 +31,10 @@ def load_with_notes(
 ) -> tuple[Transform, dict[str, Any]]:
     """Return the transform and the notes of our own format. `scans` picks a pair from a MeshLab project."""
     record, notes = read_transform(path, ras=ras, scans=scans)
+    ends = Ends(*(text if isinstance(text := notes.get(key), str) else None for key in CRS_NOTES))
     with naming(path):
         try:
-            return from_record(record), notes
+            return from_record(record).between(ends if any(ends) else None), notes
         except InputError:
             raise
         except (ValueError, OverflowError, RecursionError) as error:

@@ -37,7 +37,7 @@ class Warp(Transform):
         return self.corners.shape[1]
 
     def inverse(self) -> "Warp":
-        return Inverse(self)
+        return self._back(Inverse(self))
 
     def __matmul__(self, first: Any) -> "Warp":
         return Chain((*_steps(first), *_steps(self))) if isinstance(first, Transform) else NotImplemented
@@ -111,7 +111,7 @@ class Chain(Warp):
         return points
 
     def inverse(self) -> Warp:
-        return Chain(tuple(step.inverse() for step in reversed(self.steps)))
+        return self._back(Chain(tuple(step.inverse() for step in reversed(self.steps))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,7 @@ class Inverse(Warp):
         return box_corners(images.min(axis=0), images.max(axis=0))
 
     def inverse(self) -> Warp:
-        return self.warp
+        return self._back(self.warp)
 
     @cached_property
     def _starts(self) -> tuple[Array, Any, Array]:

@@ -15,14 +15,13 @@ from laspy.point.dims import COMPOSED_FIELDS
 from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..columns import blocks, over_blocks
+from .crs import OWNER, read_crs
 
 # Points in a chunk: enough LAZ blocks of 50,000 to keep several cores busy, in some tens of megabytes.
 CHUNK = 500_000
 _BEST_LAZ_RATIO = 1000  # points a byte; identical points reach about 100
 _LARGEST_LAZ_CHUNK = 50_000_000  # points; 50,000 is usual
 _UNCHUNKED = 1  # the compressor of the first LAZ files
-_CRS_OWNER = "LASF_Projection"
-_WKT = 2112
 
 # lazrs keeps a pool of threads, which a forked process inherits dead.
 BACKENDS = [laspy.LazBackend.LazrsParallel, laspy.LazBackend.Lazrs]
@@ -103,10 +102,10 @@ def _check_chunks(stream: IO[bytes], header: Any, size: int) -> None:
     stream.seek(start)
 
 
-def chunks(reader: Any) -> Iterator[tuple[Cloud, float]]:
+def chunks(reader: Any, size: int | None = None) -> Iterator[tuple[Cloud, float]]:
     """Yield the file in parts, each with the share that has then been read."""
     header = reader.header
-    for rows in blocks(header.point_count, CHUNK):
+    for rows in blocks(header.point_count, size or CHUNK):
         records = np.empty(rows.stop - rows.start, header.point_format.dtype())
         _load(reader, records, rows)
         yield decode(records, header), rows.stop / header.point_count
@@ -168,9 +167,7 @@ def decode(records: Array, header: Any, load: Callable[[slice], None] = lambda r
         )
     stored = [*header.vlrs, *(header.evlrs or ())]
     own = [
-        record
-        for record in stored
-        if record.user_id not in (_CRS_OWNER, "LASF_Spec", "laszip encoded", "copc")
+        record for record in stored if record.user_id not in (OWNER, "LASF_Spec", "laszip encoded", "copc")
     ]
     metadata = {
         "format": "las",
@@ -178,8 +175,6 @@ def decode(records: Array, header: Any, load: Callable[[slice], None] = lambda r
         "records": records,
         "extras": ["the LAS header's own records"] * bool(own),
     }
-    if crs := [record for record in stored if record.user_id == _CRS_OWNER]:
-        metadata["crs"] = next(
-            (getattr(record, "string", "") for record in crs if record.record_id == _WKT), ""
-        )
+    if (crs := read_crs(header)) is not None:
+        metadata["crs"] = crs
     return Cloud(points, attributes, metadata=metadata)

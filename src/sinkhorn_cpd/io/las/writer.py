@@ -12,11 +12,13 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import COLOUR, holds, named, numbers, plain_name, single_columns, translated, unheld
 from ..columns import bounds, harmless_rounding, spatial
+from .crs import write_crs
 from .reader import chunks, decode, opened
 from .records import STEPS, grid_steps, write_records
 
 _FINEST = 1e-9  # as a share of the extent: a flat axis needs no finer grid
 _NAME_BYTES = 32
+_SAMPLE = 1000  # points that show what a change does to the header
 _UNSTORABLE = "LAS cannot hold points that are not finite; write .ply or .pcd instead"
 
 
@@ -55,7 +57,10 @@ def rewrite(
     with opened(source) as reader:
         lost: list[str] = []
         original = reader.header
-        header, _ = _header(decode(np.empty(0, original.point_format.dtype()), original), lost)
+        first = next(
+            chunks(reader, _SAMPLE), (decode(np.empty(0, original.point_format.dtype()), original),)
+        )[0]
+        header, _ = _header(change(first), lost)
     # The header's box tells where the points will go. If it proves wrong, measure them in an extra pass.
     box = np.meshgrid(*np.linspace(np.nan_to_num(original.mins), np.nan_to_num(original.maxs), 3).T)
     reach = bounds(change(Cloud(np.reshape(box, (3, -1)).T)).points)
@@ -86,13 +91,12 @@ def _header(cloud: Cloud, lost: list[str]) -> tuple[Any, dict[str, Array]]:
         coloured = all(name in attributes and holds("u2", attributes[name]) for name in COLOUR)
         header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
         header.global_encoding.wkt = True
-        if cloud.metadata.get("crs"):
-            header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(cloud.metadata["crs"]))
         first = np.ones(len(cloud), np.uint8)
         known = set(map(plain_name, attributes))
         attributes |= {
             name: first for name in ("return_number", "number_of_returns") if plain_name(name) not in known
         }
+    write_crs(header, cloud.metadata.get("crs"))
     dimensions = {dimension.name: dimension for dimension in header.point_format.dimensions[3:]}
     spelt = {plain_name(name): name for name in header.point_format.standard_dimension_names}
     columns, others = {}, {}

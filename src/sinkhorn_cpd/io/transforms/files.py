@@ -20,6 +20,7 @@ from . import exchange, fields
 FORMAT = "sinkhorn-cpd transform"
 VERSION = 1
 DIRECTION = "source to target"
+CRS_NOTES = ("source_crs", "target_crs")
 
 # kind -> (module, class, fields). The fields are attributes of the class and keywords of its constructor:
 # numbers, text, float64 arrays, transforms, or tuples of transforms. Stored names never change.
@@ -110,8 +111,9 @@ def _own_text(transform: Any, notes: Mapping[str, Any]) -> str:
     fixed = {"format": FORMAT, "version": VERSION, "direction": DIRECTION}
     if reserved := notes.keys() & {*fixed, "transform"}:
         raise InputError(f"a note cannot be named {min(reserved)!r}")
+    systems = dict(zip(CRS_NOTES, transform.crs, strict=True)) if transform.crs else {}
     try:
-        entries = (fixed | dict(notes) | {"transform": transform}).items()
+        entries = (fixed | systems | dict(notes) | {"transform": transform}).items()
         lines = [
             f"  {json.dumps(key)}: {json.dumps(value, default=to_record, allow_nan=False)}"
             for key, value in entries
