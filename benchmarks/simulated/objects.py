@@ -91,7 +91,8 @@ def machined_parts(rng: Generator, related: bool) -> Draw:
         )
     tolerance = max(min(0.012 * size, 0.5 * design.wall), 3 * noise)
     free = design.round and not design.features
-    return Draw(scan, Scan(cad.vertices, faces=cad.faces), tolerance, free, design.symmetries(cad), swap=0.15)
+    symmetries = design.symmetries(cad) or design.symmetries(real)
+    return Draw(scan, Scan(cad.vertices, faces=cad.faces), tolerance, free, symmetries, swap=0.15)
 
 
 def laid(rng: Generator, mesh: Mesh, size: float, at: Array) -> Mesh:

@@ -46,6 +46,8 @@ def depth_frames(rng: Generator, related: bool) -> Draw:
     )
     a, b = visit(rng, places, sensor, [camera_pose(eye, yaw, down), camera_pose(*moved)])
     require(2000, a, b)
+    if min(radius(a.points), radius(b.points)) < 0.6:
+        raise instruments.BadDraw
     return overlapping(a, b, related, 0.12, max(0.03, 0.04 * min(radius(a.points), radius(b.points))))
 
 
@@ -90,7 +92,9 @@ def sweeps(rng: Generator, related: bool, height: float, longest: float, *builde
     )
     a, b = visit(rng, places, instruments.spinning_lidar(rng), [pose(at, yaw) @ mount, moved @ mount])
     require(2000, a, b)
-    return overlapping(a, b, related, 0.6, max(0.08, 0.012 * radius(a.points)))
+    # Under half the step, where the noise allows: rings that merely match themselves are not right.
+    tolerance = np.clip(step / 2, 0.04, max(0.08, 0.012 * radius(a.points)))
+    return overlapping(a, b, related, 0.6, tolerance)
 
 
 def lidar_streets(rng: Generator, related: bool) -> Draw:

@@ -124,9 +124,9 @@ def sphere(rings: int) -> Mesh:
 def blob(rng: Generator, rings: int = 36) -> Mesh:
     """Return a smooth, lobed and bent body of RMS radius 1, anything from a pebble to a figurine."""
     ball = sphere(rings)
-    lobes = unit(rng.normal(size=(rng.integers(3, 14), 3)))
-    bumps = np.exp((ball.vertices @ lobes.T - 1) * rng.uniform(3, 40, len(lobes)))
-    r = np.exp(np.tanh(bumps @ rng.uniform(-0.4, 0.9, len(lobes))) * rng.uniform(0.3, 1))[:, None]
+    lobes = unit(rng.normal(size=(rng.integers(5, 18), 3)))
+    bumps = np.exp((ball.vertices @ lobes.T - 1) * rng.uniform(4, 30, len(lobes)))
+    r = np.exp(np.tanh(bumps @ rng.uniform(-0.7, 1.1, len(lobes))) * rng.uniform(0.4, 1.1))[:, None]
     r += rng.uniform(0, 0.04) * ripple(rng, ball.vertices, 0.6)
     vertices = ball.vertices * r * rng.uniform(0.5, 1.2, 3)
     vertices += 0.1 * ripple(rng, vertices, 4, 3)

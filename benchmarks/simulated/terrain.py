@@ -82,7 +82,7 @@ def surveys(rng: Generator, related: bool) -> Draw:
     if not tiles and rng.random() < 0.7:
         clouds[1] = changed(rng, clouds[1], spacing)
     grid = pose(rng.choice([0, -1]) * rng.uniform((3e5, 4e6, 0), (7e5, 6e6, 900)))
-    off = motion(rng, np.zeros(3), spacing * log_uniform(rng, 0.2, 8), log_uniform(rng, 3e-4, 0.03))
+    off = motion(rng, np.zeros(3), spacing * log_uniform(rng, 0.6, 10), log_uniform(rng, 3e-4, 0.03))
     tolerance = spacing * (0.8 if tiles else 0.4) + noise
     return Draw(Scan(clouds[0], grid), Scan(clouds[1], off @ grid), tolerance, lands[0].featureless)
 
@@ -113,14 +113,16 @@ def masks(rng: Generator, related: bool) -> Draw:
     seeds, axes, rough = (
         rng.integers(2**32, size=2),
         rng.uniform(0.6, 1.2, dimension),
-        rng.uniform(0.15, 0.35),
+        rng.uniform(0.2, 0.45),
     )
     turned = motion(rng, np.zeros(dimension), rng.uniform(0, 0.2), log_uniform(rng, 0.05, 3))
     for seed, frame in ((seeds[0], np.eye(dimension + 1)), (seeds[int(not related)], turned)):
         points = apply(frame, grid)
         points = points[np.einsum("nd,nd->n", points, points) < 1.6**2]
         depth = (
-            1 + rough * ripple(default_rng(seed), points, 1.6)[:, 0] - np.linalg.norm(points / axes, axis=1)
+            1
+            + rough * ripple(default_rng(seed), points / axes, 1.8)[:, 0]
+            - np.linalg.norm(points / axes, axis=1)
         )
         depth += rng.normal(0, 0.3 / cells, len(points))
         scans.append(
