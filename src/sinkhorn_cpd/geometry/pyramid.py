@@ -19,7 +19,7 @@ _DENSE, _DENSE_FACTOR = (
     0.9,
     1.9,
 )  # on a random surface, cells this much finer than the spacing keep this share
-_LARGE, _BASE_CELLS = 200_000, 60_000  # a large cloud's coarse levels are built from one finer level
+_LARGE, BASE_CELLS = 200_000, 60_000  # a large cloud's coarse levels are built from one finer level
 
 
 @lru_cache(32)
@@ -146,7 +146,7 @@ class Pyramid:
         points, weights, expected = self.points, self.weights, len(self)
         if len(self) > len(self.sample):
             expected = int(2 * self.count_at(size))
-        if len(self) > _LARGE and size >= 2 * (base_size := self.size_for(_BASE_CELLS)):
+        if len(self) > _LARGE and size >= 2 * (base_size := self.size_for(BASE_CELLS)):
             base = self.cells(base_size)
             points, weights = base.points, base.weights
         own_sample = len(self.sample) == len(self) and weights is None

@@ -38,7 +38,7 @@ def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) 
 
 
 class ShapeTree:
-    """Points or triangles, as `distances` takes them, under a tree of boxes. `shapes` has them in its order."""
+    """Points or triangles, as `distances` takes them, under a tree of boxes, which reorders `shapes`."""
 
     def __init__(self, shapes: Array) -> None:
         centres = np.ascontiguousarray(shapes[:, 0] if shapes.shape[1] == 1 else shapes.sum(axis=1))

@@ -1,11 +1,13 @@
 """Nearest neighbours within a reach, and the shape of each point's neighbourhood, in 2-D and 3-D."""
 
+from typing import Any
+
 import numpy as np
 
 from ..cloud import Array
 from .bvh import Tiles, near, scratch_for
 from .gauss import pairs_within
-from .jit import kernel
+from .jit import helper, kernel
 from .pool import over_rows
 from .simd import WIDTH, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
 
@@ -132,33 +134,7 @@ def _local_shape(
         xy, xz, yz = xy * share - mx * my, xz * share - mx * mz, yz * share - my * mz
         if normals.shape[1] == 2:
             zz = splat(1.0)
-        # The adjugate's dominant eigenvector is the normal. Repeated squaring brings it out.
-        a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-        d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
-        volume = xx * a + xy * b + xz * c
-        for _ in range(5):
-            share = 1.0 / (a + d + f)
-            a, b, c, d, e, f = a * share, b * share, c * share, d * share, e * share, f * share
-            a, b, c, d, e, f = (
-                a * a + b * b + c * c,
-                a * b + b * d + c * e,
-                a * c + b * e + c * f,
-                b * b + d * d + e * e,
-                b * c + d * e + e * f,
-                c * c + e * e + f * f,
-            )
-        x, y, z, best = (
-            where_below(a, d, b, a),
-            where_below(a, d, d, b),
-            where_below(a, d, e, c),
-            larger(a, d),
-        )
-        x, y, z = where_below(best, f, c, x), where_below(best, f, e, y), where_below(best, f, f, z)
-        share = 1.0 / root(x * x + y * y + z * z)
-        x, y, z = x * share, y * share, z * share
-        least = xx * x * x + yy * y * y + zz * z * z + 2.0 * (xy * x * y + xz * x * z + yz * y * z)
-        half = 0.5 * (xx + yy + zz - least)
-        middle = half - root(larger(half * half - volume / least, 0.0))
+        x, y, z, least, middle = least_axis(xx, xy, xz, yy, yz, zz)
         flat = larger(1.0 - least / middle, 0.0)
         for i in range(min(WIDTH, len(normals) - tile * WIDTH)):
             row = tile * WIDTH + i
@@ -166,3 +142,36 @@ def _local_shape(
             if normals.shape[1] == 3:
                 normals[row, 2] = lane(z, i)
             flatness[row], support[row] = lane(flat, i), lane(mass, i)
+
+
+@helper
+def least_axis(xx: Any, xy: Any, xz: Any, yy: Any, yz: Any, zz: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """Return each lane's axis of least variance (x, y, z), that variance and the middle one."""
+    # The adjugate's dominant eigenvector is the normal. Repeated squaring brings it out.
+    a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+    d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+    volume = xx * a + xy * b + xz * c
+    for _ in range(5):
+        share = 1.0 / (a + d + f)
+        a, b, c, d, e, f = a * share, b * share, c * share, d * share, e * share, f * share
+        a, b, c, d, e, f = (
+            a * a + b * b + c * c,
+            a * b + b * d + c * e,
+            a * c + b * e + c * f,
+            b * b + d * d + e * e,
+            b * c + d * e + e * f,
+            c * c + e * e + f * f,
+        )
+    x, y, z, best = (
+        where_below(a, d, b, a),
+        where_below(a, d, d, b),
+        where_below(a, d, e, c),
+        larger(a, d),
+    )
+    x, y, z = where_below(best, f, c, x), where_below(best, f, e, y), where_below(best, f, f, z)
+    share = 1.0 / root(x * x + y * y + z * z)
+    x, y, z = x * share, y * share, z * share
+    least = xx * x * x + yy * y * y + zz * z * z + 2.0 * (xy * x * y + xz * x * z + yz * y * z)
+    half = 0.5 * (xx + yy + zz - least)
+    middle = half - root(larger(half * half - volume / least, 0.0))
+    return x, y, z, least, middle

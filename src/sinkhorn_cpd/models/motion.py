@@ -64,3 +64,10 @@ def motion_parameters(matrix: Array, centre: Array, scaled: bool = False) -> Arr
 
         turn = Rotation.from_matrix(linear / scale).as_rotvec()
     return np.concatenate([linear @ centre - centre + matrix[:-1, -1], turn, [math.log(scale)] * scaled])
+
+
+def recentred(count: int, old: Array, new: Array) -> Array:
+    """Return the matrix that restates `count` parameters of a small motion about `old` as one about `new`."""
+    dimension, matrix = len(old), np.eye(count)
+    matrix[:dimension] += (generators(dimension, True)[:count, :, :-1] @ (new - old)).T
+    return matrix

@@ -8,7 +8,7 @@ from ..cloud import Array
 from ..kernels.fitting import move, procrustes
 from ..protocols import Matches, State
 from ..transforms import Linear
-from .motion import generators, motion_matrix, motion_parameters, normal_equations
+from .motion import generators, motion_matrix, motion_parameters, normal_equations, recentred
 
 # A motion that the data resist this much less than the firmest one is left alone, so nothing drifts.
 _UNSEEN = 1e-7
@@ -34,6 +34,15 @@ class Locks:
 
     def matrix(self, parameters: Array) -> Array:
         return motion_matrix(parameters, self.centre) @ self.start
+
+    def motions(self, parameters: Array, centre: Array) -> Array:
+        """Return (K, F): the small motion about `centre` that a change of each free parameter causes."""
+        dimension, motions = len(centre), np.eye(len(parameters))
+        if dimension == 3:
+            motions[3:6, 3:6] = _turn_jacobian(parameters[3:6])
+        return (recentred(len(parameters), self.centre + parameters[:dimension], centre) @ motions)[
+            :, self.free
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +115,9 @@ class Rigid:
         dimension = points.shape[1]
         parameters = locks.parameters(matrix, self.scaled)
         for _ in range(_LOCKED_STEPS if locks.free.any() else 0):
-            basis = generators(dimension, self.scaled).copy()
-            if dimension == 3:
-                basis[3:6] = np.tensordot(_turn_jacobian(parameters[3:6]).T, basis[3:6], 1)
-            moved = move(points, locks.matrix(parameters))
-            step = _step(moved, matches, locks.centre + parameters[:dimension], basis[locks.free])
+            centre = locks.centre + parameters[:dimension]
+            basis = np.tensordot(locks.motions(parameters, centre).T, generators(dimension, self.scaled), 1)
+            step = _step(move(points, locks.matrix(parameters)), matches, centre, basis)
             parameters[locks.free] += step
             if matches.precision is not None or abs(step).max() < 1e-9:
                 break
