@@ -41,7 +41,7 @@ def compare(
             "m3c2", or an `M3C2` with its scales, measures signed change along the local normal.
         max_distance: Points further off get NaN, and count in no figure. It is also the half-length of
             M3C2's cylinders.
-        registration: For M3C2's level of detection: the `Result` that aligned `a`, or that step's error (1 σ).
+        registration: For M3C2's level of detection: the `Result` that aligned `a`, or its error (1 σ).
         threads: The most threads to use; by default every core.
         progress: Called with the name of the stage and the fraction of it that is done.
     """

@@ -85,7 +85,7 @@ class Epochs:
         return replace(given, radius=radius, normal_radius=factor * radius)
 
     def positive_side(self, scales: M3C2) -> Callable[[Array], Array]:
-        """Return a function of places, in the input's coordinates, that gives a vector to the positive side."""
+        """Return the function that gives a vector to the positive side at places in the input."""
         if scales.viewpoint is not None:
             return partial(np.subtract, scales.viewpoint)
         probes = np.ascontiguousarray(self.b.points[sample_rows(len(self.b.points), _PROBES)])

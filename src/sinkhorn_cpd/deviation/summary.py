@@ -26,7 +26,7 @@ class Deviation:
         mean: Of the distances with their signs.
         rms, maximum, percentiles: Of their sizes.
         within: The share of points no farther than `tolerance`; None without one.
-        level_of_detection: From M3C2, for each row: the distance that unchanged ground exceeds 5 % of the time.
+        level_of_detection: From M3C2, for each row: what unchanged ground exceeds 5 % of the time.
         changed: From M3C2, the share of the measured rows that are `significant`.
         scales: The radii that M3C2 used.
     """

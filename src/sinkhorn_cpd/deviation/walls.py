@@ -74,7 +74,7 @@ class Walls:
         return np.column_stack([np.einsum("ij,ij->i", normals, normals[column]) for column in near.T])
 
     def _scan_crosses(self, points: Array, rows: Array, crossing: Array) -> bool:
-        """Whether sides change among the `crossing` rows, and on a surface: points in a volume have no side."""
+        """Whether sides change among the `crossing` rows, and on a surface: a volume has no sides."""
         places, first = np.unique(points[crossing], axis=0, return_index=True)
         opposed = self._cosines(rows[crossing[first]], neighbours(places, _NEIGHBOURS)[1]) < -_ALIKE
         if not len(places := places[opposed.any(axis=1)]):

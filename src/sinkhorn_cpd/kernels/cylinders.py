@@ -22,7 +22,7 @@ def ball_scatter(queries: Tiles, references: Tiles, radius: float) -> tuple[Arra
 
 
 def cylinder_heights(queries: Tiles, axes: Array, references: Tiles, radius: float, length: float) -> Array:
-    """Return (3, N): the number, the mean height and the summed squares about it of the references in a cylinder.
+    """Return (3, N): the count, mean height and summed squares about it of the references in a cylinder.
 
     It lies along each query's unit vector in `axes` (N, 3), and reaches `length` to either side.
     """
