@@ -14,6 +14,7 @@ from .simd import WIDTH, below, larger, load, lowest_bit
 
 _PADDING = 1e18  # unused lanes sit here: out of any reach, and still finite when squared in float32
 _FARTHEST = 1e15
+_WIDEST2 = 1e34  # a longer squared reach would take in unused lanes, and so rows that do not exist
 
 
 class Tiles(NamedTuple):
@@ -92,6 +93,7 @@ def near(
 
     Each entry of `found` is a reference tile times 2**16 plus a bit mask of its lanes.
     """
+    reach2 = _WIDEST2 if reach2 > _WIDEST2 else reach2
     node, slot = tile // WIDTH, tile % WIDTH
     x0, y0, z0 = query_boxes[node, 0, slot], query_boxes[node, 1, slot], query_boxes[node, 2, slot]
     x1, y1, z1 = query_boxes[node, 3, slot], query_boxes[node, 4, slot], query_boxes[node, 5, slot]

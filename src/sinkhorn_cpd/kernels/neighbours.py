@@ -9,26 +9,42 @@ from .bvh import Tiles, near, scratch_for
 from .gauss import pairs_within
 from .jit import helper, kernel
 from .pool import over_rows
-from .simd import WIDTH, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
+from .simd import WIDTH, below, lane, larger, load, lowest_bit, root, smaller, splat, store, tag, where_below
+
+_WORK = 200  # of one query that starts near its answer, in pairs
 
 
-def nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Array]:
+def nearest(
+    queries: Tiles, references: Tiles, reach: float, hints: Array | None = None
+) -> tuple[Array, Array]:
     """Return each query's nearest reference row and its squared distance: -1 and reach² if none is nearer.
 
-    Any dimension works. The cost grows with the references in reach, so keep that to a few spacings.
+    Any dimension works. The search looks no further than the rows in `hints` lie, such as last time's, or
+    else the answer of the tile before. So its cost hardly grows with the reach.
     """
-    return two_nearest(queries, references, reach)[:2]
+    out = np.empty((2, len(queries.coords), WIDTH), np.float32)
+    rows, count = out[0].reshape(-1).view(np.int32), len(queries.points)
+    rows[:count], rows[count:] = -1 if hints is None else hints, -2
+    return rows[:count], _search(queries, references, reach, _WORK * count, out)[1]
 
 
 def two_nearest(queries: Tiles, references: Tiles, reach: float) -> tuple[Array, Array, Array]:
-    """Return what `nearest` does, and the squared distance of the second nearest, at most reach²."""
+    """Return what `nearest` does, and the squared distance of the second nearest, at most reach².
+
+    The cost grows with the references in reach, so keep that to a few spacings.
+    """
     out = np.empty((3, len(queries.coords), WIDTH), np.float32)
-    work = pairs_within(queries, references, reach) / 2
+    rows, squares, seconds = _search(
+        queries, references, reach, pairs_within(queries, references, reach) / 2, out
+    )
+    return rows.view(np.int32), squares, seconds
+
+
+def _search(queries: Tiles, references: Tiles, reach: float, work: float, out: Array) -> Array:
     if len(references.points) > 200_000:  # these may be unsorted, and then a query visits every tile
         work += 10.0 * min(len(queries.points), 1024) * len(references.coords)
     over_rows(nearest_rows, len(queries.coords), work, *queries[1:], *references[1:], reach * reach, out)
-    rows, squares, seconds = out.reshape(3, -1)[:, : len(queries.points)]
-    return rows.view(np.int32), squares, seconds
+    return out.reshape(len(out), -1)[:, : len(queries.points)]
 
 
 @kernel
@@ -42,25 +58,64 @@ def nearest_rows(
     reach2: float,
     out: Array,
 ) -> None:
-    found = scratch_for(coords)
+    """Fill `out` (2 or 3, tiles, 16) with the rows' bits, the squares and, if it has room, the second ones.
+
+    Without room, `out[0]` brings the hints: a row, -1 for none, and -2 in unused lanes.
+    """
+    found, rows, last, two, axes = (
+        scratch_for(coords),
+        out[0].view(np.int32),
+        0,
+        len(out) > 2,
+        coords.shape[1],
+    )
     for tile in range(start, stop):
+        best, widest, node, slot, size2 = splat(reach2), reach2, last >> 8, (last >> 4) & 15, 0.0
+        for k in range(3):
+            size2 += (boxes[node, k + 3, slot] - boxes[node, k, slot]) ** 2
+        # Within a reach of half a tile, the tile before is no help.
+        bounded = not two and axes == 3 and (rows[tile, 0] >= 0 or 4 * reach2 > size2)
+        if bounded:
+            # A hint only bounds the search, a little loosely, so that no answer depends on it.
+            widest = 0.0
+            for i in range(WIDTH):
+                bound, hint = 0.0, rows[tile, i]
+                if hint > -2:
+                    hint = hint if 0 <= hint < len(coords) * WIDTH else last
+                    for k in range(3):
+                        gap = coords[hint >> 4, k, hint & 15] - queries[tile, k, i]
+                        bound += gap * gap
+                    bound = min(1.001 * bound + 1e-30, reach2)
+                out[1, tile, i], widest = bound, max(widest, 1.001 * bound)
+            best = load(out, 1, tile)
         qx, qy, qz = load(queries, tile, 0), load(queries, tile, 1), load(queries, tile, 2)
-        best, second, row = splat(reach2), splat(reach2), tag(-1)
-        for entry in range(near(queries, query_boxes, tile, coords, boxes, reach2, found)):
+        second, row = best, tag(-1)
+        for entry in range(near(queries, query_boxes, tile, coords, boxes, widest, found)):
             leaf, bits = found[entry] >> WIDTH, found[entry] & 0xFFFF
+            if bounded:
+                node, slot = leaf >> 4, leaf & 15
+                x = larger(larger(boxes[node, 0, slot] - qx, qx - boxes[node, 3, slot]), 0.0)
+                y = larger(larger(boxes[node, 1, slot] - qy, qy - boxes[node, 4, slot]), 0.0)
+                z = larger(larger(boxes[node, 2, slot] - qz, qz - boxes[node, 5, slot]), 0.0)
+                if not below(x * x + y * y + z * z, best):
+                    continue
             while bits:
                 j = lowest_bit(bits)
                 bits &= bits - 1
                 x, y, z = coords[leaf, 0, j] - qx, coords[leaf, 1, j] - qy, coords[leaf, 2, j] - qz
                 d2 = x * x + y * y + z * z
-                for k in range(3, coords.shape[1]):
-                    gap = coords[leaf, k, j] - load(queries, tile, k)
-                    d2 += gap * gap
-                second = smaller(larger(d2, best), second)
+                if axes > 3:
+                    for k in range(3, axes):
+                        step = coords[leaf, k, j] - load(queries, tile, k)
+                        d2 += step * step
+                if two:
+                    second = smaller(larger(d2, best), second)
                 row, best = where_below(d2, best, tag(leaf * WIDTH + j), row), smaller(d2, best)
         store(out, 0, tile, row)
         store(out, 1, tile, best)
-        store(out, 2, tile, second)
+        if two:
+            store(out, 2, tile, second)
+        last = rows[tile, WIDTH - 1] if rows[tile, WIDTH - 1] >= 0 else last
 
 
 def local_shape(

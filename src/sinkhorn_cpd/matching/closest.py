@@ -8,7 +8,8 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.bvh import pack
-from ..kernels.closest import closest, plane_metrics
+from ..kernels.closest import plane_metrics
+from ..kernels.neighbours import nearest
 from ..protocols import Matches, State
 
 Cost = Literal["point", "plane", "planes"]
@@ -33,7 +34,7 @@ class Closest:
     cost: Cost = "point"
 
     def match(self, state: State, previous: Matches | None) -> Matches:
-        rows, squares = closest(
+        rows, squares = nearest(
             pack(state.moved), state.target.tiles, state.sigma, previous and previous.memory
         )
         weights = self.loss(np.multiply(squares, state.sigma**-2, dtype=np.float64))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..geometry.cells import Cells
 from ..kernels.bvh import pack
-from ..kernels.closest import closest
+from ..kernels.neighbours import nearest
 from ..protocols import moved_by
 from ..solvers.loop import Solution
 from ..solvers.sorting import sorted_poses
@@ -54,5 +54,5 @@ class SCS(Checked):
 
     def _misfit(self, cells: Cells, others: Cells, pose: Linear) -> float:
         """Return the trimmed mean distance from the moved cells to the others."""
-        squares = np.sort(closest(pack(moved_by(pose, cells.points)), others.tiles, 1e3, None)[1])
+        squares = np.sort(nearest(pack(moved_by(pose, cells.points)), others.tiles, 1e3, None)[1])
         return float(np.sqrt(squares[: max(round((1 - self.trim) * len(squares)), 1)]).mean())

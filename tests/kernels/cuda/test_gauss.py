@@ -45,6 +45,23 @@ def test_sizes_at_the_edges_of_blocks(tiled, rows, columns, dimension):
     assert_moments(tiled, *clouds(rows, columns, dimension), 0.3, 1.5)
 
 
+def test_subnormal_sums_survive_a_division_that_flushes_them(card, monkeypatch):
+    """That of Triton 3.4 and 3.5 does; the interpreter is made to do likewise."""
+    from triton.runtime.interpreter import InterpreterBuilder
+
+    def divide(*both):
+        return np.divide(*(np.where(abs(side) < np.finfo(np.float32).tiny, 0, side) for side in both))
+
+    monkeypatch.setattr(
+        InterpreterBuilder, "create_precise_divf", lambda b, *both: b.binary_op(*both, divide)
+    )
+    queries, references, _ = clouds(9, 40, 3)
+    found = card.moments(card.load(queries), card.load(references), np.full(40, 1e-40), 0.5, 3.0)
+    np.testing.assert_allclose(
+        found[1], DENSE.moments(queries, references, np.ones(40), 0.5, 3.0)[1], atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_clouds(card, seed):
     rng = np.random.default_rng(seed)

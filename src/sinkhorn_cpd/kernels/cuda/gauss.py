@@ -31,6 +31,7 @@ _SUMS, _MOMENTS, _, _FLATTENED, _TRICUBE = map(tl.constexpr, FORMS)
 #   10 to 12 the scalings' power, floor and uniform term
 JOB = struct.Struct("8q5d24x")  # padded, so that the points after the table start on a cache line
 _FIELDS = tl.constexpr(JOB.size // 8)
+_FAINT = tl.constexpr(2.0**-60)
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": True}  # Triton 3.10 no longer fuses by default
 
 
@@ -135,18 +136,20 @@ def gauss(
             counts = tl.load(tl.load(job + 6).to(memory.dtype) + used)
             tl.store(output + size, counts * tl.exp2(-power * tl.log2(base)), wanted)
     else:
-        divisor = tl.where(sums > 0, sums, 1.0)  # it may be subnormal, so its reciprocal is never formed
-        spread = tl.div_rn(tl.sum(square, 1), divisor)
+        # The sums may be subnormal, and the division of Triton 3.4 and 3.5 takes those for 0.
+        gain = tl.where(sums < _FAINT, 1 / _FAINT, 1.0)
+        divisor = tl.where(sums * gain > 0, sums * gain, 1.0)
+        spread = tl.div_rn(tl.sum(square, 1) * gain, divisor)
         for k in tl.static_range(DIMENSION):
             terms = (px, py, pz)[k] if k < 3 else tl.where(axes == k, pull, 0.0)
-            step = tl.div_rn(tl.sum(terms, 1), divisor)
+            step = tl.div_rn(tl.sum(terms, 1) * gain, divisor)
             tl.store(output + (2 + k) * size, step, wanted)
             if FORM == _MOMENTS:
                 spread -= step * step
         tl.store(output + size, tl.maximum(spread, 0.0), wanted)
         if FORM > _MOMENTS:
             for k in tl.static_range(6):
-                outer = tl.div_rn(tl.sum((aa, ab, ac, bb, bc, cc)[k], 1), divisor)
+                outer = tl.div_rn(tl.sum((aa, ab, ac, bb, bc, cc)[k], 1) * gain, divisor)
                 tl.store(output + (2 + DIMENSION + k) * size, outer, wanted)
 
 
