@@ -59,6 +59,7 @@ def state_problem(
         raise InputError(f"unknown model {model!r}: choose from {', '.join(KINDS)}")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
+    check_progress(progress)
     kind = model if isinstance(model, str) else model.kind
     guess = Linear.identity(moving.dimension) if init is None else checked_pose(init, moving, kind)
     if kind != "rigid":
@@ -90,16 +91,27 @@ def state_problem(
     )
 
 
+def check_progress(progress: Any) -> None:
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function of a stage's name and a fraction, not {progress!r}")
+
+
+def lock_names(lock: Any) -> list[str]:
+    """Return one name, several or None as a list."""
+    names = list(lock) if np.iterable(lock) and not isinstance(lock, str) else [] if lock is None else [lock]
+    if unknown := [name for name in names if not isinstance(name, str) or name not in NAMES[3]]:
+        raise InputError(f"unknown lock {unknown[0]!r}: choose from {', '.join(NAMES[3])}")
+    return names
+
+
 def _locks(lock: str | Iterable[str], kind: str, moving: Scan, given: Linear) -> Locks | None:
-    locked = [lock] if isinstance(lock, str) else list(lock or ())
+    locked = lock_names(lock)
     if not locked:
         return None
     if kind not in KINDS[:2]:
         raise InputError(f"locks hold parts of a rigid motion or a similarity, not of the {kind} model")
     if moving.dimension not in NAMES:
         raise InputError(f"locks need 2-D or 3-D points, not {moving.dimension}-D")
-    if unknown := [name for name in locked if name not in NAMES[3]]:
-        raise InputError(f"unknown lock {unknown[0]!r}: choose from {', '.join(NAMES[3])}")
     free = [name not in locked for name in NAMES[moving.dimension]] + [True] * (kind == "similarity")
     centroid = np.average(moving.points, axis=0, weights=moving.weights)
     return Locks(np.array(free), given.matrix, given(centroid))

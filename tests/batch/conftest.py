@@ -1,9 +1,18 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.bench.shapes import made_up_shape
+
+
+@pytest.fixture
+def run():
+    """A batch on threads, which spares each test the start of processes."""
+    with ThreadPoolExecutor(2) as executor:
+        yield lambda *arguments, **options: sc.register_batch(*arguments, workers=executor, **options)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 import csv
-import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +9,6 @@ from scipy.spatial import ConvexHull
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.shapes import made_up_shape
 from sinkhorn_cpd.cli import main
-
-
-@pytest.fixture
-def run():
-    """A batch on threads, which spares each test the start of processes."""
-    with ThreadPoolExecutor(2) as executor:
-        yield lambda *arguments, **options: sc.register_batch(*arguments, workers=executor, **options)
 
 
 def summary(folder):
@@ -129,25 +120,21 @@ def test_a_folder_with_other_results_is_left_alone(specimens, run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"model": "rigd"}, {"method": "x"}, {"lock": "q"}, {"modle": 1}, {"threads": 2}]
+    "options",
+    [
+        {"model": "rigd"},
+        {"method": "x"},
+        {"lock": "q"},
+        {"modle": 1},
+        {"threads": 2},
+        {"lock": 3},
+        {"progress": True},
+    ],
 )
 def test_bad_options_are_refused_before_anything_is_written(tmp_path, options):
     with pytest.raises(sc.InputError):
         sc.register_batch([("a.ply", "b.ply")], tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
-
-
-def test_version_1_of_the_folder_still_resumes(tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "data" / "batch-v1", tmp_path / "out")
-    square = np.array([[0, 0, 0], [4, 0, 0], [4, 2, 0], [0, 3, 1], [1, 1, 5.0]])
-    pairs = [(square, square + 1)]
-    [found] = sc.register_batch(pairs, tmp_path / "out", method="cpd")
-    assert found.resumed
-    np.testing.assert_allclose(found.matrix[:3, 3], 1, atol=1e-3)
-    mark = json.loads((tmp_path / "out/batch.json").read_text())
-    (tmp_path / "out/batch.json").write_text(json.dumps(mark | {"version": 2}))
-    with pytest.raises(sc.InputError, match="version"):
-        sc.register_batch(pairs, tmp_path / "out", method="cpd")
 
 
 def test_the_command_on_a_template_and_a_folder(specimens, tmp_path, capsys):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from sinkhorn_cpd.bench.shapes import made_up_shape
+from sinkhorn_cpd.bench.sheet import Measurement, take_all
 from sinkhorn_cpd.cli import main
 
 
@@ -57,6 +58,43 @@ def test_a_missing_scan_is_a_row_and_a_miss(tmp_path, capsys):
     good, bad = rows_of(tmp_path / "bench-scans.csv")
     assert good["success"] == "1" and "no.npy" in bad["error"]
     assert "50.0" in capsys.readouterr().out
+
+
+def test_a_replaced_scan_is_measured_again(tmp_path, capsys):
+    for name in "abc":
+        np.save(f"{name}.npy", made_up_shape(500))
+    pairs = [{"source": f"{name}.npy", "target": "c.npy", "matrix": np.eye(4).tolist()} for name in "ab"]
+    (tmp_path / "pairs.json").write_text(json.dumps(pairs))
+    call = ["bench", "scans", ".", "--as-stored", "--method", "icp"]
+    assert main(call) == 0
+    np.save("b.npy", made_up_shape(600) + np.array([2, 0, 0]))
+    assert main(call) == 0
+    assert "1 were there already" in capsys.readouterr().err
+    assert [round(float(row["rte"])) for row in rows_of(tmp_path / "bench-scans.csv")] == [0, 0, 2]
+    assert main([*call, "--plot", "a.npy"]) == 2
+
+
+@pytest.mark.parametrize("names", [["-o", "x.csv", "--plot", "x.csv"], ["--plot", "bench-bunny.csv"]])
+def test_a_plot_never_replaces_the_measurements(tmp_path, capsys, names):
+    assert main(["bench", "bunny", *names]) == 2
+    assert "two outputs" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_second_run_into_a_busy_file_is_refused(tmp_path):
+    def again():
+        return {"rows": len(take_all(measurements, {"rows": float}, "b.csv")[0])}
+
+    measurements = [Measurement({"case": 1}, again)]
+    [row], _ = take_all(measurements, {"rows": float}, "b.csv")
+    assert "another run" in row["error"]
+    assert [file.name for file in tmp_path.iterdir()] == ["b.csv"]
+
+
+def test_modelnet_does_not_take_its_results_for_a_shape(tmp_path):
+    np.save("shape.npy", made_up_shape(1000))
+    assert [main(["bench", "modelnet", ".", "--method", "icp"]) for _ in range(2)] == [0, 0]
+    assert len(rows_of(tmp_path / "bench-modelnet.csv")) == 1
 
 
 def test_modelnet_gives_the_same_errors_on_two_workers(tmp_path):

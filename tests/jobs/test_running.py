@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -33,6 +35,35 @@ def test_workers_share_the_cores():
 
     with open_workers(pool.cores()) as workers:
         assert {result for _, result in run_tasks(threads, range(4), workers)} == {1}
+
+
+def test_cores_stay_within_a_quota(monkeypatch):
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    pool._within_quota.cache_clear()
+    try:
+        assert pool.cores() == 1
+    finally:
+        pool._within_quota.cache_clear()
+
+
+def test_a_busy_worker_ends_with_its_parent_though_its_parents_id_stays():
+    """On Windows `getppid` never changes. The worker shares the output, which closes when it has ended."""
+    script = """
+from sinkhorn_cpd.jobs import open_workers, run_tasks
+def work(parent):
+    import os, time
+    os.getppid = lambda: parent
+    print("busy", flush=True)
+    time.sleep(300)
+    print("outlived", flush=True)
+with open_workers(1) as workers:
+    list(run_tasks(work, [__import__("os").getpid()], workers))
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        assert process.stdout.readline().strip() == b"busy"
+        process.kill()
+        assert process.communicate(timeout=120)[0] == b""
 
 
 def test_tasks_are_drawn_only_as_needed():

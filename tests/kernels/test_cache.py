@@ -62,6 +62,16 @@ def test_a_damaged_cache_is_mended(package, pattern):
     assert [afresh(), afresh()] == [(6, True), (6, False)]
 
 
+@pytest.mark.parametrize("gone", ["rtsys", "IndexDataCacheFile", "CompileResult", "NullCache", "the module"])
+def test_a_change_to_numbas_internals_only_costs_time(package, monkeypatch, gone):
+    from sinkhorn_cpd.kernels import cache
+
+    afresh()
+    monkeypatch.delattr(cache, "adopt" if gone == "the module" else gone)
+    assert afresh() == (6, True)
+    assert afresh() == (6, gone not in ("NullCache", "the module"))  # Numba's own cache takes over
+
+
 def test_a_full_disk_only_costs_time(package):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

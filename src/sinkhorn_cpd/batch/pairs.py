@@ -13,6 +13,7 @@ from ..io.columns import read_lines
 from ..io.formats import format_name, naming
 from ..io.text.dialect import is_blank
 from ..jobs.folders import cloud_files
+from ..jobs.identity import is_path
 from ..jobs.sheets import cell_text
 
 _SEPARATORS = ",;\t| "
@@ -37,10 +38,6 @@ class Pair(NamedTuple):
     source: Any
     target: Any
     init: Any = None
-
-
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def as_pairs(pairs: PathLike | Iterable[Any]) -> list[Pair]:

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +18,14 @@ from ..geometry.scan import Scan
 from ..inputs import device_of
 from ..io import PathLike
 from ..jobs import Failure, open_workers, run_on_device, workers_for
+from ..jobs.identity import is_path
 from ..jobs.keeping import forget
 from ..kernels.pool import cores
-from ..problem import state_problem
+from ..problem import check_progress, lock_names, state_problem
 from ..recipes import method_for
 from ..recipes.base import Progress
 from .folder import Folder
-from .pairs import Pair, as_pairs, is_path
+from .pairs import Pair, as_pairs
 from .results import PairResult
 from .work import Task, named, perform
 
@@ -58,27 +60,31 @@ def register_batch(
         RegistrationWarning: Once, if any verdict is not "good".
     """
     options = _checked(options, remote=scheduler is not None)
+    check_progress(progress)
     listed = as_pairs(pairs)
     if aligned and (output is None or any(p.source is not None and not is_path(p.source) for p in listed)):
         raise InputError("aligned files need an output folder, and sources that are files")
     # The device is no part of a folder's identity: a batch may go on where there is no card.
     device = device_of(options.pop("device", None), *(cloud for pair in listed for cloud in pair[:2]))
     folder = None if output is None else Folder(output, listed, options)
-    results = {} if folder is None else {i: named(found, listed[i]) for i, found in folder.finished.items()}
-    tasks = _tasks(listed, options | {"device": device}, folder, aligned)
-    if folder:
-        for task in tasks:
-            results.pop(task.index, None)
-        folder.summarise(sorted(results.items()))
-    for task, found in _finished(tasks, workers, scheduler, device, isolated=folder is not None):
-        found = PairResult("error", (found.reason,)) if isinstance(found, Failure) else found
-        results[task.index] = found = named(found, task.pair)
+    if folder and isinstance(pairs, str | os.PathLike):
+        folder.protect(pairs)
+    with folder.held() if folder else nullcontext():
+        results = {i: named(found, listed[i]) for i, found in folder.finished.items()} if folder else {}
+        tasks = _tasks(listed, options | {"device": device}, folder, aligned)
         if folder:
-            folder.add(task.index, found, moved=aligned and found.verdict != "failed")
-        if progress:
-            progress(f"{len(results):,} of {len(listed):,} pairs", len(results) / len(listed))
-    if folder:
-        folder.summarise(sorted(results.items()))
+            for task in tasks:
+                results.pop(task.index, None)
+            folder.summarise(sorted(results.items()))
+        for task, found in _finished(tasks, workers, scheduler, device, isolated=folder is not None):
+            found = PairResult("error", (found.reason,)) if isinstance(found, Failure) else found
+            results[task.index] = found = named(found, task.pair)
+            if folder:
+                folder.add(task.index, found)
+            if progress:
+                progress(f"{len(results):,} of {len(listed):,} pairs", len(results) / len(listed))
+        if folder:
+            folder.summarise(sorted(results.items()))
     if bad := Counter(found.verdict for found in results.values() if found.verdict != "good"):
         counts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(bad.items()))
         warnings.warn(f"of {len(listed)} pairs: {counts}", RegistrationWarning, stacklevel=2)
@@ -94,8 +100,7 @@ def _checked(options: dict[str, Any], remote: bool) -> dict[str, Any]:
         raise InputError(f"unknown option {unknown[0]!r}: a batch takes those of register")
     options = dict(options)
     if "lock" in options:
-        lock = options["lock"]
-        options["lock"] = tuple(sorted([lock] if isinstance(lock, str) else lock or ()))
+        options["lock"] = tuple(sorted(lock_names(options["lock"])))
     if is_path(options.get("init")):
         options["init"] = os.path.abspath(options["init"])  # noqa: PTH100
     if isinstance(options.get("model", ""), str):

@@ -8,11 +8,12 @@ from ..api import prepare, result_of, solve
 from ..errors import InputError
 from ..inputs import as_cloud
 from ..io.rewriting import move_file
+from ..jobs.identity import is_path
 from ..jobs.keeping import kept
 from ..kernels.clock import clock
 from ..problem import set_up
 from ..transforms.records import load_transform
-from .pairs import Pair, is_path
+from .pairs import Pair
 from .results import PairResult
 
 

@@ -77,13 +77,15 @@ def bunny_cases(
         if axis not in SWEEPS:
             raise InputError(f"unknown axis {axis!r}: choose from {', '.join(SWEEPS)}")
         for level in SWEEPS[axis]:
-            count = trials
+            count, files = trials, [Path(cloud)] if isinstance(cloud, str | Path) else []
             if isinstance(origin, Path):
-                count = min(trials, len(read_npz(origin / f"{axis}_{level:g}.npz", ["t"])[0]))
+                files = [origin / f"{axis}_{level:g}.npz", origin / "source.npy"]
+                count = min(trials, len(read_npz(files[0], ["t"])[0]))
             cases += [
                 Case(
                     {"axis": axis, "level": level, "trial": trial},
                     partial(_load, origin, axis, level, trial, random_orientation, seed),
+                    files=tuple(files),
                 )
                 for trial in range(count)
             ]

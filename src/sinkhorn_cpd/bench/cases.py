@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,13 @@ class Case:
     Attributes:
         labels: The CSV columns that name it.
         limits: A success has a smaller rotation error, in degrees, and a smaller translation error.
+        files: Those that it reads. When one changes, it is measured again.
     """
 
     labels: dict[str, Any]
     load: Callable[[], Trial]
     limits: tuple[float, float] = (5.0, np.inf)
+    files: tuple[Path, ...] = ()
 
 
 def generator(seed: int, *labels: Any) -> np.random.Generator:

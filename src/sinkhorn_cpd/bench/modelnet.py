@@ -52,6 +52,7 @@ def modelnet_cases(
             {"shape": name, "trial": index},
             partial(_load, shape, (seed, name, index), random_orientation),
             _LIMITS,
+            (shape if isinstance(shape, Path) else path,),
         )
         for name, shape in shapes.items()
         for index in range(trials)

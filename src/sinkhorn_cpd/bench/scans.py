@@ -44,6 +44,7 @@ def scan_cases(
                 {"benchmark": listed, "source": source, "target": target, "overlap": overlap},
                 partial(_load, folder, source, target, truth, seed if random_orientation else None),
                 (max_rotation or rotation, max_translation or translation),
+                (folder / "pairs.json", folder / source, folder / target),
             )
         )
     if not cases:

@@ -9,7 +9,7 @@ from ..io import PathLike
 from ..kernels.clock import clock
 from .cases import Case
 from .contenders import Contender
-from .sheet import Measurement, Row, take_all
+from .sheet import Measurement, Row, setup_name, take_all
 
 COLUMNS: dict[str, type] = dict.fromkeys(("rre", "rte", "rmse", "time", "success"), float) | {"verdict": str}
 
@@ -25,11 +25,14 @@ def run_cases(
 ) -> tuple[list[Row], int]:
     """Return a row for each method on each case, and how many were already in the CSV `path`.
 
-    `setup` names the data and the options; only rows with the same name are reused. `where` is passed to
+    `setup` names the options; only rows with the same options and files are reused. `where` is passed to
     `take_all`.
     """
     measurements = [
-        Measurement({"method": name, **case.labels, "setup": setup}, partial(score, case, name, contender))
+        Measurement(
+            {"method": name, **case.labels, "setup": setup_name(setup, case.files)},
+            partial(score, case, name, contender),
+        )
         for case in cases
         for name, contender in contenders.items()
     ]

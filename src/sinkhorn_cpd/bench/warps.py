@@ -16,7 +16,7 @@ from ..kernels.clock import clock
 from .cases import generator, random_motion
 from .contenders import Contender
 from .shapes import made_up_shape
-from .sheet import Measurement, Row, take_all
+from .sheet import Measurement, Row, setup_name, take_all
 from .tables import Table, figure, grouped, statistic
 
 COLUMNS: dict[str, type] = dict.fromkeys(("percent", "distance", "time"), float) | {"verdict": str}
@@ -43,6 +43,10 @@ class WarpCase:
     trial: int
     make: Callable[[], Deformed]
     seed: int
+
+    @property
+    def files(self) -> list[Path]:
+        return [part for part in getattr(self.make, "args", ()) if isinstance(part, Path)]
 
     def load(self) -> Deformed:
         pair = self.make()
@@ -158,7 +162,7 @@ def run_warps(
     """As `run_cases`, for contenders that return a `Result` or the moved source."""
     measurements = [
         Measurement(
-            {"method": name, "case": case.name, "trial": case.trial, "setup": setup},
+            {"method": name, "case": case.name, "trial": case.trial, "setup": setup_name(setup, case.files)},
             partial(_score, case, name, contender),
         )
         for case in cases

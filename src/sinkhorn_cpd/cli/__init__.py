@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 
 from ..errors import InputError
-from .console import BAD_INPUT, INTERRUPTED, say
+from .console import BAD_INPUT, INTERRUPTED, say, spell_out_unencodable
 
 # Name -> its line in `scpd --help`. A command's module loads only when it runs.
 COMMANDS: dict[str, str] = {
@@ -34,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None and threading.current_thread() is threading.main_thread():
         # A plain kill unwinds like Ctrl-C, so that unfinished files are removed.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        spell_out_unencodable()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"warning: {message}")

@@ -51,13 +51,11 @@ def command(
         workers: Local processes; by default one for each core.
         scheduler: The address of a Dask scheduler to run on instead, such as tcp://127.0.0.1:8786.
     """
-    from ..batch import pairs_in_folder, read_pairs, register_batch
+    from ..batch import pairs_in_folder, register_batch
 
     if folder is None and move_template:
         raise InputError("--move-template needs a template and a folder")
-    listed = read_pairs(pairs) if folder is None else pairs_in_folder(pairs, folder, move_template)
-    if (summary := output / "summary.csv").exists() and summary.samefile(pairs):
-        raise InputError(f"{pairs}: this file is an input, and is never overwritten; choose another folder")
+    listed = pairs if folder is None else pairs_in_folder(pairs, folder, move_template)
     with progress_bar() as progress, registering():
         results = register_batch(
             listed,
@@ -82,7 +80,7 @@ def command(
     show(
         {"Pairs": f"{len(results):,}" + f", of which {resumed:,} were finished before" * bool(resumed)}
         | {name.capitalize(): f"{counts[name]:,}" for name in (*EXIT_CODES, "error") if counts[name]}
-        | {"Summary": str(summary)}
+        | {"Summary": str(output / "summary.csv")}
     )
     if len(errors) == len(results):
         return BAD_INPUT

@@ -1,9 +1,12 @@
 """What every command shares: exit codes, messages, JSON output and the progress bar."""
 
+import codecs
 import json
 import math
+import re
 import sys
 import time
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,11 +21,36 @@ EXIT_CODES = {"good": 0, "failed": 3, "ambiguous": 4}
 
 # Seconds of work before a bar appears: quick jobs never load it and never flicker.
 _PATIENCE = 0.5
+_PLAIN = {
+    "°": " deg",
+    "±": "+/-",
+    "×": "x",
+    "…": "...",
+    "−": "-",
+    "–": "-",
+    "→": "->",
+    "²": "^2",
+    "λ": "lambda",
+}
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from a file cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def spell_out_unencodable() -> None:
+    """Let output in a narrow encoding, as Windows gives a pipe or a file, say "sigma" where it has no σ."""
+    codecs.register_error("scpd", _spelled)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="scpd")
+
+
+def _spelled(error: Any) -> tuple[str, int]:
+    letter = error.object[error.start]
+    greek = re.fullmatch(r"GREEK \w+ LETTER (\w+)", unicodedata.name(letter, ""))
+    return _PLAIN.get(letter) or (greek[1].lower() if greek else ascii(letter)[1:-1]), error.start + 1
 
 
 def say(message: str) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal
@@ -98,29 +98,34 @@ def _threads(count: int, threads: int) -> Iterator[Workers]:
 @contextmanager
 def _processes(count: int, threads: int) -> Iterator[Workers]:
     # Unlike the standard pool, loky's neither forks a threaded process nor runs the caller's script again.
+    from multiprocessing import Pipe
+
     from loky import ProcessPoolExecutor
+
+    watched, held = Pipe(duplex=False)
 
     def start() -> Executor:
         limits = dict.fromkeys(_BLAS_THREADS, str(threads))
-        return ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), env=limits)
+        return ProcessPoolExecutor(count, initializer=_end_with, initargs=(watched,), env=limits)
 
     workers = Workers(start(), lambda: _AHEAD * count, threads, restart=start)
     try:
         yield workers
     finally:
         workers.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+        watched.close()
+        held.close()
 
 
-def _end_with(parent: int) -> None:
-    """Make this worker leave Ctrl-C to its parent, and end soon after the parent is killed."""
+def _end_with(pipe: Any) -> None:
+    """Make this worker leave Ctrl-C to its parent, and end when the parent's end of the pipe closes."""
     import signal
 
     def watch() -> None:
-        while os.getppid() == first:
-            time.sleep(0.2)
+        with suppress(EOFError, OSError):
+            pipe.recv_bytes()
         os._exit(1)
 
-    first = os.getppid() if os.name == "nt" else parent  # on Windows a launcher may stand between the two
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

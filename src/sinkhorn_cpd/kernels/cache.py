@@ -17,7 +17,27 @@ from typing import Any
 import numba
 from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+
+
+def adopt(compiled: Any) -> Any:
+    """Give one of Numba's functions this cache, and let Ctrl-C through it."""
+    if not isinstance(compiled._cache, NullCache):
+        raise TypeError("Numba keeps its cache elsewhere")
+    compiled.__class__, compiled._cache = _Kernel, KernelCache(compiled.py_func)
+    return compiled
+
+
+class _Kernel(CPUDispatcher):
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return super().__call__(*arguments)
+        except SystemError as error:  # what Numba makes of Ctrl-C in a kernel that returns several arrays
+            cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause
 
 
 class KernelCache(NullCache):
@@ -27,19 +47,19 @@ class KernelCache(NullCache):
         self._name, self._module = function.__name__, Path(function.__code__.co_filename)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would import its whole compiler here, a third of a short command's time.
-        rtsys.initialize(context)
         for folder in self._folders():
-            with suppress(Exception):  # a damaged file can raise anything
+            with suppress(Exception):  # a damaged file, or another Numba, can raise anything
+                # Numba would import its whole compiler here, a third of a short command's time.
+                rtsys.initialize(context)
                 if payload := self._file(folder, signature, context.codegen()).load(self._name):
                     return CompileResult._rebuild(context, *payload)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # it holds addresses of this process
-            return
         for folder in self._folders():
-            with suppress(OSError):
+            with suppress(Exception):
+                if compiled.library.has_dynamic_globals:  # it holds addresses of this process
+                    return
                 folder.mkdir(parents=True, exist_ok=True)
                 file = self._file(folder, signature, compiled.codegen)
                 file.flush()
@@ -47,7 +67,7 @@ class KernelCache(NullCache):
 
     def _folders(self) -> list[Path]:
         home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-        if chosen := numba.config.CACHE_DIR:
+        if chosen := getattr(numba.config, "CACHE_DIR", ""):
             return [Path(chosen, "sinkhorn-cpd")]
         return [self._module.parent / "__pycache__", *[home / "sinkhorn-cpd"] * home.is_absolute()]
 

@@ -1,37 +1,31 @@
 """Compile kernels on first use."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.registry import CPUDispatcher
-
-from .cache import KernelCache
+from numba.extending import is_jitted
 
 # Reordered sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _Kernel(CPUDispatcher):
-    def __call__(self, *arguments: Any) -> Any:
-        try:
-            return super().__call__(*arguments)
-        except SystemError as error:  # what Numba makes of Ctrl-C in a kernel that returns several arrays
-            cause: BaseException = error
-        while isinstance(cause, SystemError) and cause.__cause__:
-            cause = cause.__cause__
-        raise cause
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Decorate a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    if isinstance(compiled, CPUDispatcher):  # not under NUMBA_DISABLE_JIT
-        compiled.__class__, compiled._cache = _Kernel, KernelCache(function)
-    return compiled
+    if not is_jitted(compiled):  # under NUMBA_DISABLE_JIT
+        return compiled
+    try:
+        from .cache import adopt
+
+        return adopt(compiled)
+    except Exception:  # it rests on Numba's internals, which any release may change
+        with suppress(RuntimeError):  # there is no folder to write to
+            return numba.njit(**_OPTIONS, cache=True)(function)
+        return numba.njit(**_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:

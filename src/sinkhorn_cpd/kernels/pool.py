@@ -24,8 +24,15 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of cores that this process may use, within a container's quota."""
+    return _within_quota(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+
+
+@cache
+def _within_quota(visible: int | None) -> int:
+    from loky import cpu_count
+
+    return min(visible or 1, cpu_count())
 
 
 @cache

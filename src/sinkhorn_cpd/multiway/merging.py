@@ -16,6 +16,7 @@ from ..cloud import Array
 from ..errors import InputError, RegistrationWarning
 from ..jobs import open_workers
 from ..jobs.keeping import forget
+from ..problem import check_progress
 from ..recipes.base import Progress
 from ..result import Verdict
 from .loop_closure import close_loops
@@ -64,6 +65,7 @@ def register_many(
         raise InputError("scans must be a list of clouds or paths, not a single one")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
+    check_progress(progress)
     given = list(scans)
     if len(given) < 2:
         raise InputError(f"at least two scans are needed, not {len(given)}")

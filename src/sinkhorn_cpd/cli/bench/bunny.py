@@ -34,15 +34,12 @@ def command(
 
     from ...bench.bunny import SWEEPS, bunny_cases
     from ...bench.tables import grouped, plot_sweeps, summary_table, sweep_table
-    from ...io import check_output
 
-    if plot:
-        check_output(plot, [cloud, run.output])
     axes = SWEEPS if "all" in axis else axis
     cases = bunny_cases(
         data, cloud, axes=axes, trials=trials, random_orientation=random_orientation, seed=run.seed
     )
-    rows = measured("bunny", cases, run, data, cloud, random_orientation)
+    rows = measured("bunny", cases, run, random_orientation, plot=plot)
     for name, sweep in grouped(rows, "axis").items():
         for summary in (np.mean, np.median):
             show_table(f"{name}: {summary.__name__} rotation error, °", sweep_table(sweep, "rre", summary))

@@ -17,5 +17,7 @@ def command(data: Path, *, trials: int = 1, random_orientation: bool = False, ru
     from ...bench.tables import summary_table
 
     cases = modelnet_cases(data, trials=trials, random_orientation=random_orientation, seed=run.seed)
-    rows = measured("modelnet", cases, run, data, random_orientation)
+    own = run.sheet("modelnet").resolve()  # among the shapes, it would pass for one in the next run
+    cases = [case for case in cases if own not in case.files] or cases
+    rows = measured("modelnet", cases, run, random_orientation)
     show_table(f"The ModelNet protocol on {data}; a hit is within 1° and 0.1", summary_table(rows))

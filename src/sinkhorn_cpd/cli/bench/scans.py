@@ -37,10 +37,7 @@ def command(
 
     from ...bench.scans import scan_cases
     from ...bench.tables import grouped, plot_sweeps, summary_table, sweep_table
-    from ...io import check_output
 
-    if plot:
-        check_output(plot, [data / "pairs.json", run.output])
     cases = scan_cases(
         data,
         benchmark=benchmark,
@@ -51,9 +48,7 @@ def command(
         random_orientation=random_orientation,
         seed=run.seed,
     )
-    rows = measured(
-        "scans", cases, run, data / "pairs.json", max_rotation, max_translation, random_orientation
-    )
+    rows = measured("scans", cases, run, max_rotation, max_translation, random_orientation, plot=plot)
     binned = [
         row
         | {"axis": "overlap", "level": np.floor(10 * row["overlap"]) / 10, "hit": 100 * (row["success"] == 1)}

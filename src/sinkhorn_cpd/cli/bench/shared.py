@@ -1,6 +1,5 @@
 """The options and the steps that every protocol has."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ...errors import InputError
-from ..console import printable, progress_bar, say
+from ..console import check_outputs, printable, progress_bar, say
 
 if TYPE_CHECKING:
     from ...bench.cases import Case
@@ -42,17 +41,23 @@ class Run:
     workers: int = 1
     scheduler: str | None = None
 
+    def sheet(self, protocol: str) -> Path:
+        return self.output or Path(f"bench-{protocol}.csv")
+
 
 DEFAULTS = Run()
 
 
-def measured(protocol: str, cases: Sequence["Case"], run: Run, *settings: Any) -> list["Row"]:
+def measured(
+    protocol: str, cases: Sequence["Case"], run: Run, *settings: Any, plot: Path | None = None
+) -> list["Row"]:
     """Run the chosen methods on the cases. `settings` is whatever else changes a case's result."""
     from ...bench.contenders import contenders_for
     from ...bench.scoring import run_cases
 
+    check_outputs([run.sheet(protocol), plot], {file for case in cases for file in case.files})
     contenders = contenders_for(run.method, run.device)
-    setup = setup_name(run.seed, run.device, *settings)
+    setup = repr((run.seed, run.device, *settings))
     return recorded(protocol, run, lambda path, **where: run_cases(cases, contenders, path, setup, **where))
 
 
@@ -62,7 +67,7 @@ def recorded(protocol: str, run: Run, take: Callable[..., tuple[list["Row"], int
 
     if run.scheduler is None:
         backend_for(run.device)  # refuses before anything is written
-    path = run.output or Path(f"bench-{protocol}.csv")
+    path = run.sheet(protocol)
     with progress_bar() as progress:
         rows, reused = take(
             path, workers=run.workers, scheduler=run.scheduler, device=run.device, progress=progress
@@ -74,15 +79,6 @@ def recorded(protocol: str, run: Run, take: Callable[..., tuple[list["Row"], int
     earlier = f"; {reused} were there already (delete the file to measure them again)" if reused else ""
     say(f"{len(rows)} rows in {path}{earlier}")
     return rows
-
-
-def setup_name(*settings: Any) -> str:
-    """Return a short name for the settings; a path counts by where it leads and when that last changed."""
-    plain = [
-        (str(one.resolve()), one.is_file() and one.stat().st_mtime_ns) if isinstance(one, Path) else one
-        for one in settings
-    ]
-    return "s" + hashlib.sha256(ascii(plain).encode()).hexdigest()[:8]
 
 
 def show_table(title: str, table: "Table") -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .shared import DEFAULTS, Run, recorded, setup_name, show_table
+from .shared import DEFAULTS, Run, recorded, show_table
 
 
 def command(
@@ -34,6 +34,6 @@ def command(
         method_for(name, model, 3)
     cases = warp_cases(data, case, trials, run.seed)
     contenders = {name: partial(registered, model=model, method=name, device=run.device) for name in names}
-    setup = setup_name(run.seed, run.device, model, *data)
+    setup = repr((run.seed, run.device, model))
     rows = recorded("warps", run, lambda path, **where: run_warps(cases, contenders, path, setup, **where))
     show_table("Distance from the true position; % is of the true points' radius", warp_table(rows))
