@@ -14,10 +14,10 @@ import triton
 
 from ...cloud import Array
 from ...errors import InputError
+from ..bvh import pack
 from ..clock import discount
 from ..gauss import rate_and_reach2
 from ..shaped import TRICUBE
-from ..tiles import pack
 from .gauss import MOMENTS, SUMS
 from .launch import Job, Points, Shape, run
 from .lockstep import pause, together

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...cloud import Array
-from ..tiles import Tiles
+from ..bvh import Tiles
 from .gauss import JOB, MOMENTS, OPTIONS, SUMS, gauss
 
 MOST_JOBS = 65_535  # in one launch: CUDA's limit on the second axis of a grid
