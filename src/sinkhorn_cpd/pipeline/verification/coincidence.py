@@ -7,7 +7,7 @@ moved copies serve as controls.
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ RESOLUTION = 1e-6  # in radii: float32 resolves no smaller distance
 _SORTED = 20_000  # sorting a larger cloud costs more than it saves on one sample
 _REACH = 3.0  # in spacings
 _EVEN = 1.4  # the second nearest of evenly spaced points is up to this much further than by chance
+_CONTROLS, _FITTED = 384, 3  # steps sought, and the control's matches that choosing the step may cause
 _CONTROL = 2.0  # a control may miss half of what chance gives, at the edges and through noise in the step
 # A pattern explains gaps this many times smaller than its control's. On a surface the control also leaves
 # the surface where that curves, so there it says less about the noise.
@@ -103,7 +104,7 @@ def coincidence(
         # Rounded coordinates meet exactly, or not at all.
         rounding = min(quantum(small) * math.hypot(*pose[:-1, 0]) ** (1 - 2 * swapped), quantum(large)) / 2
         rounded = np.minimum(_EVEN * rounding / found.seconds, 1) ** large.local_spread
-        chances = np.maximum(np.maximum(found.chances, rounded), _explained(moved, found, large))
+        chances = np.maximum(np.maximum(found.chances, rounded), _explained(found, large))
         log_chance = _least_likely(np.sort(chances), spent, max(dimension, 3))[0]
     same = found.distances <= SAME_POINT * max(noise, RESOLUTION / 10)
     copy = len(source) == len(target) and noise < RESOLUTION and np.count_nonzero(same) == len(moved)
@@ -184,41 +185,41 @@ def _least_likely(chances: Array, spent: float, fewest: int) -> tuple[float, int
     return float(logs[best]), best + 1
 
 
-def _explained(moved: Array, found: _Contacts, cloud: Pyramid) -> Array:
-    """Return for each contact the chance that the cloud's own pattern brings a point as near."""
-    points, here = _tiles(cloud).points, moved[found.queries]
-    order = np.argsort(found.queries)  # tiles must stay compact
-    aside = here + 1.5 * found.seconds[:, None] * _directions(*here.shape)
-    beside = _contacts(aside[order], cloud)
-    rows = order[np.sort(beside.queries)]
-    steps = points[found.rows[rows]] - points[beside.rows[np.argsort(beside.queries)]]
-    rows, steps = (values[steps.any(axis=1)] for values in (rows, steps))
-    chances = np.zeros(len(here))
-    if len(steps) < 2:
-        return chances
-    # One step for all finds lattices, however rough. The pair that gave the step is bound to match.
-    control = _contacts(here[order] + _commonest(steps), cloud)
-    chances = _CONTROL * (np.searchsorted(control.chances, found.chances, "right") - 2) / len(here)
+def _explained(found: _Contacts, cloud: Pyramid) -> Array:
+    """Return for each contact the chance that the cloud's own pattern, where it is met, brings one as near."""
+    points = _tiles(cloud).points
+    rows, first = np.unique(found.rows, return_index=True)
+    picks = np.linspace(0, len(rows) - 1, _CONTROLS).round().astype(np.intp)
+    rows, reaches = rows[picks], found.seconds[first[picks], None]
+    others = neighbours(points[rows] + 1.5 * reaches * _directions(cloud.dimension), cloud)[0]
+    pairs = np.unique((rows.astype(np.int64) * len(points) + others)[(others >= 0) & (others != rows)])
+    if len(pairs) < 2:
+        return np.zeros(len(found.rows))
+    rows, others = np.divmod(pairs, len(points))
+    steps, here = points[rows] - points[others], points[np.union1d(rows, others)]
+    # One step for all finds lattices, however rough. The few pairs that gave the step are bound to match.
+    control = _contacts(here + _commonest(steps), cloud).chances
+    shares = _CONTROL * np.arange(len(control)) / len(here)
+    usable = (np.arange(len(control)) >= _FITTED) & (control < 1)
+    slopes = np.append(np.maximum.accumulate((usable * shares / control)[::-1])[::-1], 0)
+    ranks = np.searchsorted(control, found.chances)
+    chances = np.maximum(slopes[ranks] * found.chances, np.append(0, usable * shares)[ranks])
     # A step for each finds scan lines and rasters, however they bend.
-    control = _contacts(here[rows] + steps, cloud)
-    log_chance, count = _least_likely(control.chances, 0, 3)
+    lines = _contacts(points[rows] + steps, cloud)
+    log_chance, count = _least_likely(lines.chances, 0, 3)
     if log_chance < 2 * MEANINGFUL:
         filled = cloud.local_spread > cloud.dimension - 0.5
         factor, least = (_EXPLAINED_FILLED, 0.0) if filled else (_EXPLAINED, _REPEATED)
-        gaps = np.sort(control.distances[:count])
+        gaps = np.sort(lines.distances[:count])
         ranks = np.searchsorted(gaps, factor * np.maximum(found.distances, RESOLUTION / 3))
         chances = np.maximum(chances, _CONTROL * ranks / len(rows)).clip(least)
-    return chances.clip(_REPEATED_CURVE if cloud.local_spread < 1.35 else 0, 1)
+    return chances.clip(_REPEATED_CURVE if cloud.local_spread < 1.5 else 0, 1)
 
 
-@lru_cache(4)
-def _unit_vectors(count: int, dimension: int) -> Array:
-    vectors = np.random.default_rng(0).normal(size=(count, dimension))
+@cache
+def _directions(dimension: int) -> Array:
+    vectors = np.random.default_rng(0).normal(size=(_CONTROLS, dimension))
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def _directions(count: int, dimension: int) -> Array:
-    return _unit_vectors(1 << count.bit_length(), dimension)[:count]
 
 
 def _commonest(steps: Array) -> Array:
