@@ -85,7 +85,7 @@ def match_triangles(
                 x, y, z = others[other, 0, j] - qx, others[other, 1, j] - qy, others[other, 2, j] - qz
                 d2 = x * x + y * y + z * z
                 second, best = smaller(larger(d2, best), second), smaller(d2, best)
-            ratios = _MISSING + _FOUND * second / (best + _BLUR * second)
+            ratios = _MISSING + _FOUND * second / (best + _BLUR * second + 1e-20)
             score = 1.0
             for j in range(WIDTH):
                 score *= lane(ratios, j)

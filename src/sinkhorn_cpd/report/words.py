@@ -50,7 +50,9 @@ def result_lines(result: Result, source: Array) -> dict[str, str]:
     if result.weak_directions:
         lines["Free"] = "\n".join(result.weak_directions)
     if any(result.dropped):
-        lines["Dropped"] = "{} source and {} target rows that are not finite, or withheld".format(*result.dropped)
+        lines["Dropped"] = "{} source and {} target rows that are not finite, or withheld".format(
+            *result.dropped
+        )
     if not result.converged:
         lines["Solver"] = "stopped at its iteration limit"
     return lines

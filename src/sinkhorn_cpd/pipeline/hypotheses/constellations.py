@@ -31,7 +31,7 @@ _PASSES = _Pass(32, 5, 10_000, 48), _Pass(200, 7, 100_000, 128), _Pass(600, 11, 
 _PROPORTION = 20_000  # points that double the budget
 _CROWDED = 16  # times the usual number of triangles in a hash cell; on a lattice, one cell holds all
 _BLOCK = 16_384  # triangles framed at once
-_MOST_TRIANGLES = 4_000_000  # of the larger cloud in one pass
+_FEW_TRIANGLES, _MOST_TRIANGLES = 2000, 4_000_000  # of the larger cloud in one pass
 _ABSENT = 1e4  # in radii: where the neighbours that a tiny cloud lacks are put
 
 
@@ -136,6 +136,8 @@ def _matches(
     other = _corners(
         large, min(attempt.neighbours, math.isqrt(2 * _MOST_TRIANGLES // len(large.rows))), False
     )
+    # Few triangles are each tried several times, on parts of a cell, so that symmetric rivals are seen.
+    parts = min(1 + _FEW_TRIANGLES // (len(large.rows) * len(other)), len(small.rows))
     streamed = len(large.rows) * len(other)
     # Shapes fill the unit disc, or half of it in 3-D, and the logarithms of sizes a span of about 1.
     share = budget / (len(small.rows) * len(own) * streamed)
@@ -149,14 +151,17 @@ def _matches(
     starts = np.cumsum(counts) - counts
     spans = np.column_stack([starts, starts + np.minimum(counts, int(_CROWDED * (1 + budget / streamed)))])
     spans[slots] = 0
-    partners, scores, step = np.empty(streamed, np.int64), np.empty(streamed), _BLOCK // len(other)
-    for start in range(0, len(large.rows), step):
+    other, cuts = other.repeat(parts, axis=0), (np.arange(parts)[:, None] + (0, 1)) / parts
+    partners, scores = np.empty(streamed * parts, np.int64), np.empty(streamed * parts)
+    for start in range(0, len(large.rows), step := _BLOCK // len(other)):
         keys, framed = _framed(large.offsets[start : start + step], other, cell, flat, scaled)
         block = slice(start * len(other), (start + step) * len(other))
         here = large.places[start : start + step].repeat(len(other), axis=0)
         span = spans.take(np.where(keys < 0, slots, keys % slots), axis=0)
+        if parts > 1:
+            span = span[:, :1] + (np.diff(span) * np.resize(cuts, span.shape)).astype(np.int64)
         match_triangles(framed, here, span, table, places, reach, partners[block], scores[block])
-    best = np.argpartition(-scores, min(attempt.seeds, streamed - 1))[: attempt.seeds]
+    best = np.argpartition(-scores, min(attempt.seeds, len(scores) - 1))[: attempt.seeds]
     best = best[scores[best] > 0]
     return _rows(small, own, order[partners[best]]), _rows(large, other, best)
 
