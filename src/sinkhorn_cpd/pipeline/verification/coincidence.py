@@ -186,7 +186,7 @@ def _least_likely(chances: Array, spent: float, fewest: int) -> tuple[float, int
 
 
 def _explained(found: _Contacts, cloud: Pyramid) -> Array:
-    """Return for each contact the chance that the cloud's own pattern, where it is met, brings one as near."""
+    """Return for each contact the chance that the cloud's own pattern there brings a point as near."""
     points = _tiles(cloud).points
     rows, first = np.unique(found.rows, return_index=True)
     picks = np.linspace(0, len(rows) - 1, _CONTROLS).round().astype(np.intp)
