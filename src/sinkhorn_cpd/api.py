@@ -13,18 +13,13 @@ from .errors import RegistrationWarning
 from .geometry.scan import Scan
 from .inputs import as_scan
 from .io.frames import ends_of
-from .kernels.blas import serial_blas
 from .kernels.pool import thread_limit
-from .pipeline.assessment.warps.findings import judge_warp
-from .pipeline.plans import warp_plan
-from .pipeline.run import follow
-from .pipeline.scene import Scene
+from .pipeline.assessment.verdict import Outcome
+from .pipeline.door import solve
 from .problem import set_up
-from .recipes import Method, method_for
+from .recipes import Method
 from .recipes.base import Problem, Progress
 from .result import Result
-from .search import judge, search
-from .search.outcome import Outcome
 
 
 def register(
@@ -95,17 +90,6 @@ def register(
 def prepare(cloud: Any, weights: Any = None) -> Scan:
     """Return a cloud that `register` takes as its target many times, building its levels only once."""
     return as_scan(cloud, weights, "the cloud")
-
-
-def solve(problem: Problem, method: str | Method = "auto") -> Outcome:
-    """Run a method on a problem and judge what it finds."""
-    chosen = None if method == "auto" else method_for(method, problem.kind, problem.source.dimension)
-    if problem.kind in ("rigid", "similarity"):
-        return judge(problem, chosen.run(problem)) if chosen else search(problem)
-    with serial_blas():
-        return (
-            judge_warp(problem, chosen.run(problem)) if chosen else follow(Scene(problem), warp_plan(problem))
-        )
 
 
 def result_of(problem: Problem, outcome: Outcome) -> Result:

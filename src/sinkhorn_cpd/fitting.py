@@ -15,6 +15,7 @@ from .geometry.scan import Scan, checked_points, checked_weights
 from .inputs import as_cloud
 from .io.frames import check_crs
 from .kernels.pool import thread_limit
+from .pipeline.assessment.paired import solve_pairs
 from .pipeline.refinement.warps.paired import warp_pairs
 from .problem import state_problem
 from .recipes import IRLS, SDP, Method, paired_method_for
@@ -22,7 +23,6 @@ from .recipes.base import WARPS, Problem
 from .recipes.options import check_positive
 from .recipes.paired import Fit, Paired, Robust
 from .result import Result
-from .search.paired import solve_pairs
 from .solvers.pairs import Pairs
 
 _FLAT = 1e-13  # a variance this much smaller than the largest is rounding

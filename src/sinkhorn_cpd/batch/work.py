@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..api import prepare, result_of, solve
+from ..api import prepare, result_of
 from ..errors import InputError
 from ..inputs import as_cloud
 from ..io.rewriting import move_file
 from ..jobs.identity import is_path
 from ..jobs.keeping import kept
 from ..kernels.clock import clock
+from ..pipeline.door import solve
 from ..problem import set_up
 from ..transforms.records import load_transform
 from .pairs import Pair

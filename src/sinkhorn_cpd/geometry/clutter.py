@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..cloud import Array
 from ..kernels.backend import CPU
 from ..kernels.voxels import voxelize
 from .cells import Cells
@@ -11,7 +12,7 @@ _FEWEST = 200  # with fewer points, density is mostly chance
 _UNEVEN = 1.7  # mean square over squared mean of the cells' counts; an even surface has about 1.4
 _CROWD = 1.3  # points in a cell as wide as σ, which puts about eight under the kernel on a surface
 _THIN = 0.25  # of the typical density
-_VOLUME = 0.55  # the thin part of a scan is flatter than this
+_NEIGHBOURS, _SHAPELESS = 12, 0.12  # so many random points have a least variance over this share of the most
 _KEPT_POINTS = 100_000
 
 
@@ -45,7 +46,7 @@ def _dense_part(pyramid: Pyramid) -> Pyramid | None:
     haze = voxelize(probes.points[thin], None, coarse)
     if len(haze) < 2 * len(voxelize(probes.points[~thin], None, coarse)):
         return None
-    if Cells(haze[:, :-2], None, 1.2 * coarse).shape.flatness.mean() > _VOLUME:
+    if _structured(probes.points[thin]):
         return None
     if len(sample) == len(pyramid):
         return Pyramid(probes.points[~thin], probes.weights[~thin])
@@ -53,3 +54,13 @@ def _dense_part(pyramid: Pyramid) -> Pyramid | None:
     points = Cells(pyramid.points[rows], None if pyramid.weights is None else pyramid.weights[rows], size)
     kept = CPU.sums(points.tiles, probes.tiles, ones, size, 2.5 * size) > least
     return Pyramid(points.points[kept], points.weights[kept])
+
+
+def _structured(points: Array) -> bool:
+    """Whether a good part of the points lie on surfaces or scan lines, each at the scale of its neighbours."""
+    queries = points[:: len(points) // 48 + 1]
+    squares = np.einsum("ij,ij->i", points, points) - 2 * queries @ points.T
+    near = points[np.argpartition(squares, min(_NEIGHBOURS, len(points) - 1), axis=1)[:, :_NEIGHBOURS]]
+    near -= near.mean(axis=1, keepdims=True)
+    variances = np.linalg.eigvalsh(near.transpose(0, 2, 1) @ near)
+    return bool(np.quantile(variances[:, 0] / (variances[:, -1] + 1e-300), 0.6) < _SHAPELESS)

@@ -1,6 +1,7 @@
 """A cloud as the search sees it: even cells without clutter, with oriented normals and descriptors."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .pyramid import Pyramid
 _DESCRIPTOR_REACH = 7.0
 _HOLLOW_SIGMA = 3.5  # in cells: the scale at which a surface's hollow side is found
 _FILLED = {2: 0.6, 3: 0.45}  # points that fill space have a lower mean flatness
+_SURFACE_CELL = 0.6  # a less flat cell has no normal to trust
 _CLUTTER = 0.1  # cells fainter than this are left out
 
 
@@ -25,6 +27,7 @@ class View:
         points: (N, D) in spatial order.
         weights: (N,) from 0 to 1: near 1 on any well-sampled part, whatever its density.
         normals, flatness: As in `kernels.neighbours.local_shape`.
+        counts: (N,) the weight of the points in each cell.
         gain: How many times its slopes and heights count; see `steepened`.
     """
 
@@ -36,7 +39,8 @@ class View:
         self.size = cells.spacing
         self.points, self.normals = cells.points.take(kept, axis=0), shape.normals.take(kept, axis=0)
         self.weights, self.flatness = weights[kept], shape.flatness[kept]
-        self.tiles = pack(self.points)
+        self.counts, self.tiles = cells.weights[kept], pack(self.points)
+        self.derived: dict[Any, Any] = {}  # what higher layers compute from it and want kept
 
     @classmethod
     def of(cls, pyramid: Pyramid, size: float) -> "View":
@@ -47,7 +51,7 @@ class View:
 
     def steepened(self, gain: float) -> "View":
         """Return the view with its relief exaggerated, as on a map of gentle ground."""
-        return View(self._cells, gain)
+        return self if gain == self.gain else View(self._cells, gain)
 
     @cached_property
     def relief(self) -> float:
@@ -68,6 +72,11 @@ class View:
             self.weights,
         )
         return traits
+
+    @cached_property
+    def discs(self) -> Array:
+        """(N, D) float32: the normal where a cell is a piece of surface, and 0 where it is not."""
+        return (self.normals * (self.flatness > _SURFACE_CELL)[:, None]).astype(np.float32)
 
     @cached_property
     def mean_flatness(self) -> float:

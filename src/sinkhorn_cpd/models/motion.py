@@ -9,6 +9,7 @@ from ..cloud import Array
 from ..kernels.fitting import affine_equations
 
 NAMES = {2: ("tx", "ty", "rz"), 3: ("tx", "ty", "tz", "rx", "ry", "rz")}
+IN_SPACE = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}  # where those parameters stand among the ones of 3-D
 _IDENTITIES = np.empty((0, 0, 0))
 
 
@@ -70,4 +71,11 @@ def recentred(count: int, old: Array, new: Array) -> Array:
     """Return the matrix that restates `count` parameters of a small motion about `old` as one about `new`."""
     dimension, matrix = len(old), np.eye(count)
     matrix[:dimension] += (generators(dimension, True)[:count, :, :-1] @ (new - old)).T
+    return matrix
+
+
+def reflection(normal: Array, centre: Array) -> Array:
+    """Return the homogeneous matrix of the mirror through `centre` with this unit `normal`."""
+    matrix = np.eye(len(centre) + 1)
+    matrix[:-1] -= 2 * np.outer(normal, [*normal, -normal @ centre])
     return matrix

@@ -8,7 +8,7 @@ from scipy import sparse
 from ..cloud import Array
 from ..geometry.features import View
 from ..geometry.pyramid import Pyramid
-from ..search.surfaces import weigh
+from ..pipeline.verification.surfaces import tally
 from .pose_graph import inverted
 from .view_graph import ViewGraph
 
@@ -53,15 +53,15 @@ class Overlaps:
         poses, axes = self._graph.groups.poses, [*range(self._graph.dimension), 3]
         pose = (inverted(poses[target]) @ poses[source])[np.ix_(axes, axes)][None]
         own, other = self._view(source), self._view(target)
-        forth = weigh(own, other, pose, reach=_RADIUS)
-        back = weigh(other, own, np.linalg.inv(pose), reach=_RADIUS)
+        forth = tally(own, other, pose, reach=_RADIUS)
+        back = tally(other, own, np.linalg.inv(pose), reach=_RADIUS)
         # The far side of a solid passes over a scan of its near side, so the milder side counts.
         tallies = (
             forth.touching[0],
             np.trace(forth.equations[0, :3, :3]),
             min(forth.clashing, back.clashing)[0],
         )
-        return Contact(*(float(tally / min(own.weights.sum(), other.weights.sum())) for tally in tallies))
+        return Contact(*(float(count / min(own.weights.sum(), other.weights.sum())) for count in tallies))
 
     def _view(self, scan: int) -> View:
         if scan not in self._views:

@@ -4,16 +4,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from ..cloud import Array
 from ..io.transforms.exchange import spatial
+from ..models.motion import IN_SPACE
+from ..pipeline.door import solve
+from ..pipeline.verification.ranking import CLEAR
 from ..problem import set_up
 from ..result import Verdict
-from ..search import search
-from ..search.surfaces import PARAMETERS
 from ..transforms import Linear
 from .stations import Station
 
+_EVERY_ROUND = 99
 _EXACT = 1e-12  # the least variance, as for a scan and its copy
 
 
@@ -47,8 +50,8 @@ def measure_pair(task: PairTask) -> Measurement:
     if task.guess is not None:
         axes = [*range(source.dimension), 3]
         problem = replace(problem, given=Linear(task.guess[np.ix_(axes, axes)]), guessed=True)
-    outcome = search(problem, task.effort)
-    covariance, free = _EXACT * np.eye(6), PARAMETERS[source.dimension]
+    outcome = solve(problem, effort=task.effort or _EVERY_ROUND)
+    covariance, free = _EXACT * np.eye(6), IN_SPACE[source.dimension]
     if outcome.verdict != "failed" and outcome.covariance:
         covariance[np.ix_(free, free)] += outcome.covariance()
     matrix, rmse = spatial(outcome.solution.pose.matrix), outcome.rmse * target.unit
@@ -60,5 +63,5 @@ def measure_pair(task: PairTask) -> Measurement:
         matrix,
         matrix[:3, 3],
         covariance,
-        outcome.score,
+        float(logit(outcome.confidence).clip(-30, 30)) - CLEAR,
     )

@@ -1,18 +1,103 @@
 """The table of plans: which generators and refiners a scene and a model get."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ..recipes.base import Problem
+from ..cloud import Array
+from .adapters import Adapter, cropped, in_plane
+from .assessment.findings import assess
 from .assessment.warps import findings as warp_findings
+from .hypotheses.correlation import by_correlation
+from .hypotheses.features import (
+    coarse_features,
+    fine_features,
+    finest_features,
+    mirrored_features,
+    scaled_features,
+)
+from .hypotheses.given import annealed, as_given
+from .hypotheses.multistart import from_all_rotations
+from .hypotheses.point_pairs import by_point_pairs
+from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
+from .hypothesis import Hypothesis, Ranked
+from .patterns import mirrored_triangles, triangles, verify_points
+from .refinement.finalists import fit_the_winner, refine_finalists
+from .refinement.open_motions import undo_open_motions
 from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
 from .refinement.warps.unfolding import unfold
+from .scene import Kind, Scene
 from .stages import Plan
+from .verification.ranking import decided
+from .verification.screening import verify_surfaces
 from .verification.warps import ranking as warp_ranking
 from .warp import Start, WarpHypothesis
 
-WARP: Plan[Start, WarpHypothesis] = Plan(
+
+def correlation(scene: Scene, ranked: Ranked) -> Array:
+    return scene.voted(by_correlation)
+
+
+def point_pairs(scene: Scene, ranked: Ranked) -> Array:
+    return scene.voted(by_point_pairs)
+
+
+_FINER = (scaled_features, fine_features, symmetries), (finest_features, symmetries)
+SURFACES: Plan[Array, Hypothesis] = Plan(
+    rounds=(
+        (as_given, coarse_features, symmetries),
+        (correlation, mirrored_features, symmetries),
+        (point_pairs, from_all_rotations, symmetries),
+        *_FINER,
+    ),
+    verify=verify_surfaces,
+    shortlist=refine_finalists,
+    decided=decided,
+    refiners=(undo_open_motions, fit_the_winner),
+    assess=assess,
+)
+CURVES = replace(
+    SURFACES,
+    rounds=(
+        (as_given, coarse_features, correlation, mirrored_features, symmetries),
+        (from_all_rotations, symmetries),
+        *_FINER,
+    ),
+)
+RELIEF = replace(
+    SURFACES, rounds=((as_given, correlation), (coarse_features, mirrored_features, symmetries), *_FINER)
+)
+PART_OF_SCENE = replace(
+    SURFACES,
+    rounds=(
+        (as_given, coarse_features, point_pairs, symmetries),
+        (correlation, mirrored_features, symmetries),
+        *_FINER,
+    ),
+)
+POINTS: Plan[Array, Hypothesis] = Plan(
+    rounds=((as_given, triangles), (mirrored_triangles,)),
+    verify=verify_points,
+    decided=decided,
+    refiners=(),
+    assess=assess,
+)
+ABSTRACT = replace(POINTS, rounds=((as_given,), (annealed,)))
+
+# What each kind of scene gets, in order, until the verdict is good.
+ADAPTERS: list[Adapter] = [in_plane, cropped]
+TABLE: dict[Kind, tuple[Plan | Adapter, ...]] = {
+    Kind.SURFACES: (SURFACES,),
+    Kind.RELIEF: (RELIEF,),
+    Kind.PART_OF_SCENE: (PART_OF_SCENE,),
+    Kind.CURVES: (CURVES, POINTS),
+    Kind.PATTERN: (POINTS, SURFACES),
+    Kind.MARKS: (POINTS,),
+    Kind.ABSTRACT: (ABSTRACT,),
+}
+
+WARP: Plan[list[Start], WarpHypothesis] = Plan(
     rounds=(
         (starts.upright,),
         (starts.rotated,),
@@ -29,5 +114,17 @@ GUIDED_WARP = replace(
 )
 
 
-def warp_plan(problem: Problem) -> Plan[Start, WarpHypothesis]:
-    return GUIDED_WARP if starts.is_guided(problem) else WARP
+def attempts(scene: Scene) -> Iterator[Plan | Adapter]:
+    """Yield what to try on a scene. A guess is tried by itself before any search."""
+    problem = scene.problem
+    if problem.kind not in ("rigid", "similarity"):
+        yield GUIDED_WARP if starts.is_guided(problem) else WARP
+        return
+    yield from ADAPTERS
+    for attempt in TABLE[scene.kind]:
+        if isinstance(attempt, Plan) and problem.guessed:
+            rounds = (
+                tuple(one for one in generators if one is not as_given) for generators in attempt.rounds
+            )
+            attempt = replace(attempt, rounds=((as_given,), *rounds))
+        yield attempt

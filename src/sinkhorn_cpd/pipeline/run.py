@@ -1,8 +1,28 @@
-"""The default from end to end."""
+"""The default from end to end: describe, propose, verify, refine and assess."""
+
+from collections.abc import Callable
 
 from .assessment.verdict import Outcome
+from .plans import attempts
 from .scene import Scene
 from .stages import H, P, Plan
+
+_VERDICTS = "good", "ambiguous", "failed"
+
+
+def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outcome:
+    """Try what the table gives this scene until the verdict is good, and else return the best outcome."""
+    outcomes = []
+    for attempt in attempts(scene):
+        if isinstance(attempt, Plan):
+            outcomes.append(follow(scene, amend(attempt)))
+        elif adapted := attempt(scene):
+            outcomes.append(adapted.back(run(adapted.scene, amend)))
+            if adapted.final:
+                break
+        if outcomes and outcomes[-1].verdict == "good":
+            break
+    return min(outcomes, key=lambda outcome: _VERDICTS.index(outcome.verdict))
 
 
 def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:
@@ -12,6 +32,7 @@ def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:
         scene.problem.report("searching", done / len(plan.rounds))
         for generate in generators:
             ranked = plan.verify(scene, ranked, generate(scene, ranked))
+        ranked = plan.shortlist(scene, ranked)
         if plan.decided(scene, ranked):
             break
     for done, refine in enumerate(plan.refiners):

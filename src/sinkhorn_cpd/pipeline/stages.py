@@ -1,13 +1,13 @@
 """The types of the stages. Each is a function of a scene and of values that it does not change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from .assessment.verdict import Outcome
 from .scene import Scene
 
-P = TypeVar("P")  # a proposal: a pose, or the start of a warp
+P = TypeVar("P")  # proposals: poses, or the starts of warps
 H = TypeVar("H")  # a hypothesis: a proposal with its evidence
 
 
@@ -21,10 +21,12 @@ class Plan(Generic[P, H]):
         decided: Whether further rounds are unlikely to change the verdict.
         refiners: Run once each, in order, after the last round.
         assess: States the findings on the best hypothesis.
+        shortlist: Refines the likeliest after each round, so that they are compared at their best.
     """
 
-    rounds: tuple[tuple[Callable[[Scene, tuple[H, ...]], Sequence[P]], ...], ...]
-    verify: Callable[[Scene, tuple[H, ...], Sequence[P]], tuple[H, ...]]
+    rounds: tuple[tuple[Callable[[Scene, tuple[H, ...]], P], ...], ...]
+    verify: Callable[[Scene, tuple[H, ...], P], tuple[H, ...]]
     decided: Callable[[Scene, tuple[H, ...]], bool]
     refiners: tuple[Callable[[Scene, tuple[H, ...]], tuple[H, ...]], ...]
     assess: Callable[[Scene, tuple[H, ...]], Outcome]
+    shortlist: Callable[[Scene, tuple[H, ...]], tuple[H, ...]] = lambda scene, ranked: ranked

@@ -25,6 +25,9 @@ class Doubt(Enum):
     HINT = auto()  # a likely cause of the other findings, which decides nothing
 
 
+REFUTING = frozenset({Doubt.NO_EVIDENCE, Doubt.CONTRADICTED})
+
+
 class Finding(NamedTuple):
     """A doubt, with its reason in the user's words."""
 
@@ -57,7 +60,7 @@ class Outcome:
     @property
     def verdict(self) -> Verdict:
         doubts = {finding.doubt for finding in self.findings} - {Doubt.HINT}
-        if doubts & {Doubt.NO_EVIDENCE, Doubt.CONTRADICTED}:
+        if doubts & REFUTING:
             return "failed"
         return "ambiguous" if doubts else "good"
 

@@ -12,7 +12,6 @@ from ....kernels.neighbours import nearest
 from ....matching.slack import seen_directions
 from ....models.motion import generators, normal_equations
 from ....recipes.base import Problem
-from ....search.freedom import in_words
 from ....solvers.loop import Solution
 from ....transforms import Linear, Transform
 from ...scene import Scene
@@ -21,6 +20,7 @@ from ...verification.warps.coincidence import NEARLY_ALL, coinciding
 from ...verification.warps.patterns import ALIKE, pattern_correlation, relief
 from ...verification.warps.ranking import is_small
 from ...warp import Ranked, probes
+from ..degeneracy import in_words
 from ..verdict import Doubt, Finding, Outcome
 from .distortion import distortion
 

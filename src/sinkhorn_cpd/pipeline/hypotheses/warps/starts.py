@@ -15,11 +15,13 @@ from ....geometry.clutter import without_clutter
 from ....geometry.pyramid import Pyramid
 from ....models.rigid import Rigid
 from ....recipes.base import Problem
-from ....search.running import search
-from ....search.sweep import sweep
 from ....transforms import Linear
 from ...scene import Scene
+from ...verification.screening import verify_surfaces
 from ...warp import OutlierModel, Ranked, Start
+from ..features import coarse_features
+from ..given import as_given
+from ..multistart import multistart
 from .density import evened
 
 WHOLE = OutlierModel(present=0.95, outliers=0.01)
@@ -84,7 +86,9 @@ class _Starts:
         return Start(self.problem, pose, CROPPED, sigma)
 
     def multistart(self, scaled: bool) -> list[Linear]:
-        found = (sweep(self.source, self.target, side, self.problem.backend, scaled) for side in self.sides)
+        found = (
+            multistart(self.source, self.target, side, self.problem.backend, scaled) for side in self.sides
+        )
         return [pose for poses in found for pose in _distinct(map(Linear, poses), self.own)[:_SWEPT]]
 
     @cached_property
@@ -146,8 +150,11 @@ def partial(scene: Scene, ranked: Ranked) -> list[Start]:
         poses.append(given)
     poses += starts.swept or starts.rotated
     if given.dimension <= 3:
-        rigid = replace(problem, kind="rigid", model=Rigid(), progress=None)
-        poses += [*starts.multistart(scaled=False), search(rigid, effort=1).solution.pose]
+        rigid = Scene(replace(problem, kind="rigid", model=Rigid(), progress=None))
+        best = verify_surfaces(rigid, (), np.concatenate([as_given(rigid, ()), coarse_features(rigid, ())]))[
+            :1
+        ]
+        poses += [*starts.multistart(scaled=False), *(Linear(hypothesis.pose) for hypothesis in best)]
     return [starts.part(pose) for pose in poses]
 
 

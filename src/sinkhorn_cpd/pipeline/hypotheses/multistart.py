@@ -5,14 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from ..cloud import Array
-from ..geometry.cells import Cells
-from ..geometry.clutter import without_clutter
-from ..geometry.pyramid import Pyramid
-from ..kernels.backend import CPU, Backend
-from ..kernels.fitting import procrustes_each
-from ..matching.sinkhorn import Sinkhorn
-from ..protocols import Matches, State
+from ...cloud import Array
+from ...geometry.cells import Cells
+from ...geometry.clutter import without_clutter
+from ...geometry.pyramid import Pyramid
+from ...kernels.backend import CPU, Backend
+from ...kernels.fitting import procrustes_each
+from ...matching.sinkhorn import Sinkhorn
+from ...protocols import Matches, State
+from ..hypothesis import Ranked, found
+from ..scene import Scene
 
 _CELLS = 96  # of each cloud: a whole number of tiles
 _TURNS = {2: 12, 3: 72}  # every rotation is within about 45° of one of these
@@ -22,7 +24,15 @@ _RELAXATION = 1.9
 _APART = 16.0  # in radii: the copies lie side by side, out of each other's reach
 
 
-def sweep(
+def from_all_rotations(scene: Scene, ranked: Ranked) -> Array:
+    """For whole shapes under noise and clutter, where no local feature survives."""
+    clouds, problem = scene.clouds, scene.problem
+    if found(ranked):
+        return np.empty(0)
+    return multistart(clouds.source, clouds.target, problem.given.matrix, problem.backend, scene.scaled)
+
+
+def multistart(
     source: Pyramid, target: Pyramid, start: Array, backend: Backend = CPU, scaled: bool = False
 ) -> Array:
     """Return the best few poses (P, D + 1, D + 1) of a whole shape on another, from evenly spread starts.

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ..cloud import Array
-from ..kernels.fitting import move
-from ..models.motion import generators, normal_equations
-from ..solvers.pairs import Pairs
-from ..transforms import Linear
-from .freedom import direction, in_words
+from ...cloud import Array
+from ...kernels.fitting import move
+from ...models.motion import generators, normal_equations
+from ...solvers.pairs import Pairs
+from ...transforms import Linear
+from .degeneracy import direction, in_words
 
 _LOOSE = 0.1  # in radians or radii: a motion with a larger standard deviation is free
 _DOUBT = 2  # equations: so few residuals can be small by luck

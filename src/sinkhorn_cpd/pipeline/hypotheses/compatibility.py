@@ -1,10 +1,10 @@
-"""Candidate poses from matches that are nearly all false."""
+"""Poses from matches that are nearly all false: cliques of their compatibility graph."""
 
 import numpy as np
 
-from ..cloud import Array
-from ..kernels.fitting import procrustes
-from ..kernels.graph import clique_at, consensus, consistency_graph, triangle_counts
+from ...cloud import Array
+from ...kernels.fitting import procrustes
+from ...kernels.graph import clique_at, consensus, consistency_graph, triangle_counts
 
 TURN = 0.3
 _SAME_POSE = 4.0  # in tolerances: matches this near to a pose already found would only seed it again

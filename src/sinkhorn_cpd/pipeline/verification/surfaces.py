@@ -1,22 +1,21 @@
-"""Settle candidate poses on two surfaces, and weigh the evidence for each."""
+"""Fit statistics and point-to-plane steps for many poses at once, on coarse cells."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..cloud import Array
-from ..geometry.features import View
-from ..kernels.agreement import TALLIES, weigh_poses
-from ..kernels.pool import over_rows
-from ..models.motion import generators
+from ...cloud import Array
+from ...geometry.features import View
+from ...kernels.agreement import TALLIES, weigh_poses
+from ...kernels.pool import over_rows
+from ...models.motion import IN_SPACE, generators
 
 _NEARBY = 3.0  # in cells: surface within this distance of the other cloud has a say
 ON_SURFACE = 0.4  # in cells: the distance along the normal at which a pair counts a quarter
 _DAMPING = 2e-3  # directions that the surfaces resist less than this hardly move
-PARAMETERS = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}
 
 
-class Evidence(NamedTuple):
+class Tallies(NamedTuple):
     """The tallies (P,) and normal equations (P, 8, 8) of P poses; see `kernels.agreement.weigh_poses`."""
 
     touching: Array
@@ -33,9 +32,9 @@ class Evidence(NamedTuple):
         return np.linalg.eigvalsh(self.equations[:, :axes, :axes])[:, 0].clip(0) * self.gain**2
 
 
-def weigh(
+def tally(
     source: View, target: View, poses: Array, width: float = ON_SURFACE, reach: float = _NEARBY
-) -> Evidence:
+) -> Tallies:
     """Weigh poses (P, D + 1, D + 1). `width` and `reach` are in the target's cells."""
     equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), TALLIES)), target.size
     clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
@@ -43,18 +42,18 @@ def weigh(
     poses = np.ascontiguousarray(poses)
     lengths = size, reach * size, width * size, target.gain
     over_rows(weigh_poses, len(poses), work, poses, *clouds, *lengths, equations, tallies)
-    return Evidence(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations, target.gain)
+    return Tallies(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations, target.gain)
 
 
-def settle(
+def point_to_plane_steps(
     source: View, target: View, poses: Array, widths: tuple[float, ...], scaled: bool = False
 ) -> Array:
     """Give each pose one robust point-to-plane step for each width."""
     dimension = source.points.shape[1]
-    columns = np.array(PARAMETERS[dimension] + [6] * scaled)
+    columns = np.array(IN_SPACE[dimension] + [6] * scaled)
     basis = generators(dimension).reshape(len(columns) - scaled, -1)
     for width in widths:
-        equations = weigh(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]
+        equations = tally(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]
         mass = equations[:, 0, 0] + equations[:, 1, 1] + equations[:, 2, 2] * (dimension == 3)
         damped = equations[:, :, columns] + (_DAMPING / target.gain**2 * mass + 1e-9)[:, None, None] * np.eye(
             len(columns)

@@ -1,0 +1,39 @@
+"""Where every registration enters the pipeline."""
+
+from dataclasses import replace
+from functools import partial
+
+from ..kernels.blas import serial_blas
+from ..recipes import Method, method_for
+from ..recipes.base import Problem
+from .assessment.units import with_unit_hint
+from .assessment.verdict import Outcome
+from .assessment.warps.findings import judge_warp
+from .refinement.finalists import as_it_is
+from .run import run
+from .scene import Scene
+from .stages import Plan
+
+
+def solve(problem: Problem, method: str | Method = "auto", effort: int | None = None) -> Outcome:
+    """Run the default with at most `effort` rounds of generators, or a named method, and judge what it finds."""
+    chosen = None if method == "auto" else method_for(method, problem.kind, problem.source.dimension)
+    if problem.kind not in ("rigid", "similarity"):
+        with serial_blas():
+            return judge_warp(problem, chosen.run(problem)) if chosen else run(Scene(problem))
+    if chosen:
+        solution = chosen.run(problem)
+        outcome = replace(
+            run(Scene(replace(problem, given=solution.pose, guessed=True)), _judging), solution=solution
+        )
+    else:
+        outcome = _search(problem, effort)
+    return outcome if effort else with_unit_hint(problem, outcome, partial(_search, effort=1))
+
+
+def _search(problem: Problem, effort: int | None) -> Outcome:
+    return run(Scene(problem), lambda plan: replace(plan, rounds=plan.rounds[:effort]))
+
+
+def _judging(plan: Plan) -> Plan:
+    return replace(plan, rounds=plan.rounds[:1], refiners=(as_it_is,))

@@ -1,0 +1,60 @@
+"""Along a motion that the data leave open, the source stays where it came."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...cloud import Array
+from ...kernels.fitting import move
+from ...models.motion import generators, motion_matrix, normal_equations
+from ...transforms import Linear
+from ..assessment.degeneracy import NullSpace
+from ..hypothesis import Ranked
+from ..resolution import COARSE
+from ..scene import Scene
+from .finalists import finalist, with_a_finalist
+
+_KEPT = 0.5  # a slide must keep this share of the overlap
+_PIECES = 4096  # a long motion is made of so many short ones, which stay on a curved surface
+
+
+def undo_open_motions(scene: Scene, ranked: Ranked) -> Ranked:
+    """Slide the best pose through its null space toward the landmarks, or else toward the given pose."""
+    ranked = with_a_finalist(scene, ranked)
+    best = ranked[0] if ranked else None
+    if not (best and best.fit and best.fit.null_space and best.fit.null_space.free.size) or best.exact:
+        return ranked
+    slid = best
+    for _ in range(2):  # the open motions are known only roughly, so a long slide leaves the surface
+        if not (slid.fit and slid.fit.null_space and slid.fit.null_space.free.size):
+            break
+        pose = scene.problem_for(slid.pose).model.allowed(
+            Linear(_slid(scene, slid.pose, slid.fit.null_space))
+        )
+        if scene.distances(pose.matrix[None], slid.pose[None])[0, 0] < 0.01 * scene.at(best.scale).size(
+            COARSE
+        ):
+            break
+        slid = finalist(scene, replace(slid, pose=pose.matrix))
+    assert slid.fit is not None
+    return (
+        (slid, *ranked[1:])
+        if scene.problem.landmarks or slid.fit.overlap > _KEPT * best.fit.overlap
+        else ranked
+    )
+
+
+def _slid(scene: Scene, pose: Array, space: NullSpace) -> Array:
+    problem, marks = scene.problem, scene.problem.landmarks
+    basis = np.tensordot(space.free.T, generators(scene.dimension, scene.scaled), 1)
+    points = marks.source if marks else problem.source.pyramid.sample
+    goals = marks.target if marks else problem.given.apply(points)
+    for _ in range(20):
+        moved = move(points, pose)
+        hessian, force = normal_equations(moved, goals, np.ones(len(moved)), None, space.centre, basis)
+        amounts = np.linalg.lstsq(hessian, force, rcond=1e-6)[0]
+        piece = motion_matrix(space.free @ amounts / _PIECES, space.centre)
+        pose = np.linalg.matrix_power(piece, _PIECES) @ pose
+        if abs(amounts).max() < 1e-5 * scene.radius:
+            break
+    return pose

@@ -1,0 +1,107 @@
+"""Free-space violation: surface of one cloud where the other's sensor saw through.
+
+Files seldom keep the viewpoint, so it is estimated as the place from which the cloud hides least of itself.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...cloud import Array
+from ...geometry.features import View
+from ...kernels.bvh import Tiles, pack
+from ...kernels.rays import blocked
+
+_CANDIDATES, _RANGE = 40, (0.1, 5.0)  # viewpoints to try, and their distances from the centre in radii
+_STEPS = 0.4, 0.2  # of the climb from the best, as shares of its distance
+_PROBES, _RAYS = 96, 300  # rays that test a viewpoint, and the fewest that test a pose
+_FACING, _DENSITY = 0.1, 0.15  # what it is worth to face the surface, and to explain its density
+_EXPLAINED = 0.8  # a cloud of which less is visible was not scanned from one place
+_AS_LIKELY = 0.04  # a viewpoint on the other side that scores within this cannot be ruled out
+
+
+class Sight(NamedTuple):
+    """The (V, D) viewpoints that explain a view, the likeliest first, and the ends of their rays.
+
+    Attributes:
+        weights: (V, N) the cells that each ray stands for, or 0 if the view itself blocks it.
+    """
+
+    viewpoints: Array
+    ends: Tiles
+    weights: Array
+
+
+def violations(seer: View, other: View, poses: Array) -> Array:
+    """Return (2, P): how many of the seer's cells the other hides, from its likeliest and its kindest viewpoint.
+
+    `poses` (P, D + 1, D + 1) take the seer into the other's frame.
+    """
+    step = max(min(len(seer), len(other)) // _RAYS, 1)
+    if (Sight, step) not in seer.derived:
+        seer.derived[Sight, step] = _sight(seer, step)
+    viewpoints, ends, weights = seer.derived[Sight, step]
+    if not len(viewpoints):
+        return np.zeros((2, len(poses)))
+    rays = np.tile(viewpoints, (len(poses), 1)), np.repeat(poses, len(viewpoints), axis=0)
+    hits = blocked(*rays, ends, other.tiles, other.discs, other.size)
+    hidden = np.einsum("pvn,vn->pv", hits.reshape(len(poses), *weights.shape), weights)
+    return np.array([hidden[:, 0], hidden.min(axis=1)])
+
+
+def _sight(view: View, step: int) -> Sight:
+    viewpoints, ends = estimate_viewpoints(view), pack(view.points[::step].copy())
+    clear = 1 - _hidden(view, viewpoints, ends) if len(viewpoints) else 0.0
+    return Sight(viewpoints, ends, clear * view.weights[::step] * step)
+
+
+def estimate_viewpoints(view: View) -> Array:
+    """Return the likeliest viewpoint and any as likely on the surface's other side; none if none explains it."""
+    rows = np.linspace(0, len(view) - 1, min(len(view), _PROBES)).astype(np.intp)
+    points, normals, counts = view.points[rows], view.normals[rows], np.log(view.counts[rows])
+    ends, centre, dimension = pack(points), points.mean(axis=0), points.shape[1]
+    radius, counts = np.sqrt(points.var(axis=0).sum()), counts - counts.mean()
+
+    def rated(places: Array) -> tuple[Array, Array, Array]:
+        rays = points - places[:, None]
+        ranges = np.sqrt(np.einsum("vnd,vnd->vn", rays, rays)) + view.size
+        cosines = np.einsum("vnd,nd->vn", rays, normals) / ranges
+        density = np.log((abs(cosines) + 0.1) / ranges ** (dimension - 1))
+        density -= density.mean(axis=1, keepdims=True)
+        fit = (
+            density @ counts / np.sqrt(np.einsum("vn,vn->v", density, density) * (counts @ counts + 1) + 1e-9)
+        )
+        visible = 1 - _hidden(view, places, ends).mean(axis=1)
+        facing = np.minimum(2.5 * abs(cosines), 1).mean(axis=1)
+        return visible + _FACING * facing + _DENSITY * fit * abs(fit), visible, cosines > 0
+
+    places = centre + radius * _spread(dimension)
+    scores, visible, sides = rated(places)
+    for step in _STEPS:
+        best = places[scores.argmax()]
+        stride = step * max(np.linalg.norm(best - centre), radius / 2)
+        nearby = best + stride * np.vstack([np.eye(dimension), -np.eye(dimension)])
+        places = np.vstack([places, nearby])
+        scores, visible, sides = map(
+            np.concatenate, zip((scores, visible, sides), rated(nearby), strict=True)
+        )
+    first = int(scores.argmax())
+    if visible[first] < _EXPLAINED:
+        return places[:0]
+    opposite = np.where((sides == sides[first]).mean(axis=1) < 0.5, scores, -np.inf)
+    return places[[first, *[opposite.argmax()] * bool(opposite.max() > scores[first] - _AS_LIKELY)]]
+
+
+def _hidden(view: View, viewpoints: Array, ends: Tiles) -> Array:
+    size = viewpoints.shape[1] + 1
+    unmoved = np.broadcast_to(np.eye(size), (len(viewpoints), size, size))
+    return blocked(viewpoints, unmoved, ends, view.tiles, view.discs, view.size)
+
+
+@cache
+def _spread(dimension: int) -> Array:
+    """Return places in all directions and at all distances, in opposite pairs."""
+    places = np.random.default_rng(0).normal(size=(_CANDIDATES // 2, dimension))
+    places *= (np.geomspace(*_RANGE, len(places)) / np.linalg.norm(places, axis=1))[:, None]
+    return np.vstack([places, -places])

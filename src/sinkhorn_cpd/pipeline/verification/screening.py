@@ -1,0 +1,54 @@
+"""Settle proposed poses on coarse cells, and weigh them there. That picks the finalists."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...cloud import Array
+from ..hypothesis import Hypothesis, Ranked
+from ..resolution import COARSE, ROUGH, Resolutions
+from ..scene import Scene
+from .calibrated import calibration
+from .coarse import coarse_evidence
+from .ranking import merged
+from .surfaces import Tallies, point_to_plane_steps, tally
+
+_WIDE, _ROUGH_WIDTHS, _WIDTHS = (2.0, 1.5), (1.0, 0.6), (0.8, 0.5, 0.4, 0.4)  # in cells, of successive steps
+_KEPT, _TRUSTED = 6, 2  # of each generator's poses: the most promising, and its own first
+
+
+def verify_surfaces(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | Array) -> Ranked:
+    """Add the most promising of one generator's poses to the ranking."""
+    if not len(proposals):
+        return ranked
+    poses, found = scene.allowed(np.asarray(proposals)), []
+    levels = [scene.at(math.hypot(*pose[:-1, 0])) for pose in poses]
+    for clouds in dict.fromkeys(levels):
+        group = scene.allowed(_settled(scene, clouds, poses[[level is clouds for level in levels]]))
+        if len(group):
+            rows = coarse_evidence(scene, clouds, group)
+            odds = calibration().coarse(rows).tolist()
+            found += map(Hypothesis, group, odds, odds, rows)
+    return merged(scene, ranked, found)
+
+
+def _settled(scene: Scene, clouds: Resolutions, poses: Array) -> Array:
+    """Step the smaller cloud onto the larger: all poses roughly, and then the best few."""
+    swapped = len(clouds.views(COARSE)[0]) > 2 * len(clouds.views(COARSE)[1])
+    rough, (moving, fixed) = clouds.views(ROUGH)[swapped], clouds.views(COARSE)[:: 1 - 2 * swapped]
+    flip = np.linalg.inv if swapped else np.asarray
+    widths = (_WIDE if len(poses) <= _TRUSTED else ()) + _ROUGH_WIDTHS
+    poses = point_to_plane_steps(rough, fixed, flip(poses), widths, scene.scaled)
+    if len(poses) > 1:
+        promise = _promise(tally(rough, fixed, poses)) + 10 * scene.plausible(flip(poses))
+        promise[:_TRUSTED] += 5
+        poses = poses[np.argsort(-promise, kind="stable")]
+        poses = poses[scene.distinct(flip(poses), clouds.size(COARSE), _KEPT)]
+    return flip(point_to_plane_steps(moving, fixed, poses, _WIDTHS, scene.scaled))
+
+
+def _promise(tallies: Tallies) -> Array:
+    """Rank rough poses from one side's tallies alone."""
+    flaws = tallies.clashing + tallies.rough + 3
+    return np.log((tallies.tight + 1) * (tallies.firmness + 0.3) / flaws**1.2)

@@ -1,5 +1,0 @@
-"""Candidate poses, their verification and the verdict."""
-
-from .running import judge, search
-
-__all__ = ["judge", "search"]
