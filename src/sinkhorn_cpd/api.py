@@ -113,6 +113,7 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
         _covariance=partial(_in_unit, outcome.covariance, unit, source.dimension)
         if outcome.covariance
         else None,
+        _inliers=outcome.inliers and partial(_by_row, outcome.inliers, source),
         _tolerance=outcome.tolerance * unit,
         _inputs=partial(_originals, replace(source), replace(target)),  # the copies leave the pyramids behind
     )
@@ -122,6 +123,18 @@ def _in_unit(covariance: Callable[[], Array], unit: float, dimension: int) -> Ar
     matrix = covariance()
     units = np.where(np.arange(len(matrix)) < dimension, unit, 1.0)
     return matrix * units * units[:, None]
+
+
+def _by_row(flags: Callable[[], Array], scan: Scan) -> Array:
+    """Return the flags of a scan's points for the caller's rows. A mesh's vertex takes its nearest sample's."""
+    rows = np.zeros(scan.count, bool)
+    rows[slice(None) if scan.rows is None else scan.rows] = own = flags()
+    if scan.cloud is None or scan.cloud.faces is None or len(scan.cloud) == scan.count:
+        return rows
+    from scipy.spatial import KDTree
+
+    vertices = (scan.cloud.points - scan.centre) / scan.unit
+    return own[KDTree(scan.points).query(np.nan_to_num(vertices))[1]] & np.isfinite(vertices).all(axis=1)
 
 
 def _originals(source: Scan, target: Scan) -> tuple[Array, Array]:

@@ -88,7 +88,8 @@ def fit(
     )
     result = replace(
         result_of(problem, outcome),
-        inliers=inliers,
+        paired=True,
+        _inliers=inliers.copy,
         noise_bound=(noise_bound or found.bound * fixed.unit) if isinstance(chosen, Robust) else None,
         certificate=proof and proof._replace(cost=proof.cost * area, lower_bound=proof.lower_bound * area),
     )

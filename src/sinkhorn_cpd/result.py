@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .cloud import Array
 from .errors import InputError
 from .geometry.correspondence import Correspondences, correspond
+from .pipeline.assessment.verdict import Verdict
 from .transforms import Linear, Transform
 
 if TYPE_CHECKING:
     from .solvers.sdp import Certificate
-
-Verdict = Literal["good", "ambiguous", "failed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Result:
         history: How far apart the matches lie at each iteration, in the target's unit: a named method's σ, or
             the usual residual of the default's refinement.
         dropped: The numbers of source and target rows left out because they are not finite.
-        inliers: From `fit`, whether each row was used.
+        paired: Whether it comes from `fit`, whose rows were paired beforehand.
         noise_bound: From a robust `fit`, the largest residual of an inlier: the one given, or its estimate.
         certificate: From `fit(method="sdp")`: its `cost`, a `lower_bound` on any pose's, and `certified`.
         pivot: Where the source's centre lands.
@@ -52,11 +51,12 @@ class Result:
     converged: bool = True
     history: tuple[float, ...] = field(default=(), repr=False)
     dropped: tuple[int, int] = (0, 0)
-    inliers: Array | None = field(default=None, repr=False)
+    paired: bool = field(default=False, repr=False)
     noise_bound: float | None = None
     certificate: "Certificate | None" = None
     pivot: Array | None = field(default=None, repr=False)
     _covariance: Callable[[], Array] | None = field(default=None, repr=False)
+    _inliers: Callable[[], Array] | None = field(default=None, repr=False)
     _tolerance: float = field(default=0.0, repr=False)
     _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
 
@@ -77,9 +77,22 @@ class Result:
         """
         return self._covariance() if self._covariance else None
 
+    @cached_property
+    def inliers(self) -> Array | None:
+        """Whether each source row helped to decide the pose: it lies on the target, and did not move by itself.
+
+        It is None for warps from `register`, and when there is no pose.
+        """
+        return self._inliers() if self._inliers else None
+
     def __getstate__(self) -> dict[str, Any]:
-        """Send the covariance itself to another process, and not the levels that it is computed from."""
-        return vars(self) | {"covariance": self.covariance, "_covariance": None}
+        """Send what is computed on demand to another process, and not the levels that it comes from."""
+        return vars(self) | {
+            "covariance": self.covariance,
+            "_covariance": None,
+            "inliers": self.inliers,
+            "_inliers": None,
+        }
 
     def correspondences(self, one_to_one: bool = False) -> Correspondences:
         """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.
@@ -87,7 +100,7 @@ class Result:
         With `one_to_one`, no target row is used twice. A mesh's rows are the samples of its surface.
         After `fit`, each inlier has its own row.
         """
-        if self.inliers is not None:
+        if self.paired and self.inliers is not None:
             return Correspondences(
                 np.where(self.inliers, np.arange(len(self.inliers)), -1), self.inliers * 1.0
             )

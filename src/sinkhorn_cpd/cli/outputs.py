@@ -104,7 +104,11 @@ class Outputs:
             matrices = [getattr(one, "matrix", None) for one in (result.transform, *result.alternatives)]
             facts |= words.motion(result.transform, source.points)
             facts |= {"covariance": result.covariance, "pivot": result.pivot}
-            facts |= {} if result.inliers is None else {"outlier_rows": (~result.inliers).nonzero()[0]}
+            facts |= (
+                {}
+                if not result.paired or result.inliers is None
+                else {"outlier_rows": (~result.inliers).nonzero()[0]}
+            )
             show_json(
                 facts
                 | {"matrix": matrices[0], "alternatives": matrices[1:], "written": list(map(str, written))}

@@ -34,7 +34,7 @@ def result_lines(result: Result, source: Array) -> dict[str, str]:
     lines = {"Verdict": "\n".join([result.verdict, *result.reasons])}
     lines["Confidence"] = f"{result.confidence:.2f}"
     lines["Overlap"] = f"{result.overlap:.1%} of the source lies on the target"
-    if result.inliers is not None:
+    if result.paired and result.inliers is not None:
         within = f", within {result.noise_bound:.4g}" if result.noise_bound else ""
         lines["Overlap"] = f"{result.inliers.sum():,} of the {len(result.inliers):,} pairs are used{within}"
     lines["RMSE"] = f"{result.rmse:.4g} over those points" if np.isfinite(result.rmse) else "undefined"
