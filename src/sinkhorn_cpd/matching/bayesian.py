@@ -18,22 +18,30 @@ class Bayesian:
     Attributes:
         kappa: The Dirichlet prior's count for each source point.
         ratio: Target points for each source point.
+        smoothness: The model stiffens its prior by weakening the matches, which inflates its variances.
+        adds_doubt: Whether to add the last fit's variance to σ², for a model that states no `scatter` itself.
     """
 
     mixture: Mixture
     kappa: float
     ratio: float
+    smoothness: float = 1.0
+    adds_doubt: bool = True
 
     def match(self, state: State, previous: Matches | None) -> Matches:
         from scipy.special import digamma
 
         shares, size = state.source.weights / state.source.weights.sum(), state.moved.shape[1]
-        claims = self.ratio * (previous.weights / shares if previous else np.ones(len(shares)))
-        logs = digamma(self.kappa + claims) - np.log(self.kappa + claims @ shares)
+        logs = np.zeros(len(shares))
+        if previous:
+            claims = self.ratio * previous.weights / shares
+            logs = digamma(self.kappa + claims) - np.log(self.kappa + claims @ shares)
         variances = np.zeros(len(shares))
         if not isinstance(state.pose, Linear):
-            variances = state.pose.uncertainty(state.source.points)
+            variances = state.pose.uncertainty(state.source.points) / self.smoothness**2
         priors = shares * np.exp(np.maximum(logs - size * variances / (2 * state.sigma**2), -30))
-        matches = posterior(state, priors, self.mixture.uniform(state))
+        matches = posterior(state, priors, self.mixture.uniform(state), self.mixture.tail)
+        if not self.adds_doubt:
+            return matches
         doubt = size * variances @ matches.weights / (matches.weights.sum() or 1.0)
         return matches._replace(scatter=matches.scatter + doubt)

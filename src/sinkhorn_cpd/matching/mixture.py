@@ -14,7 +14,6 @@ from ..protocols import Matches, State
 # Without outliers, this keeps the posterior of a point with nothing in reach finite.
 _FLOOR = 1e-12
 _REACH = 3.5, 7.5  # the least and the most, in σ
-_SHUNNED = 4.0  # pairs are dropped once their posterior is below exp(-4), even for a lone target point
 _STRAY = 5  # points this many times further out than nine in ten do not widen the box
 _THINNEST = 0.1  # of the box's longest side
 
@@ -28,10 +27,12 @@ class Mixture:
     Attributes:
         outliers: The prior share w of target points that come from the uniform term.
         volume: The room over which they spread. None stands for the number of target points, as published.
+        tail: Pairs are dropped once their posterior is below exp(-tail), even for a lone target point.
     """
 
     outliers: float = 0.1
     volume: float | None = None
+    tail: float = 4.0
 
     def __post_init__(self) -> None:
         if not (isinstance(self.outliers, Real) and 0 <= self.outliers < 1):
@@ -44,14 +45,16 @@ class Mixture:
         return max(self.outliers / (1 - self.outliers) * peak / volume, _FLOOR)
 
     def match(self, state: State, previous: Matches | None) -> Matches:
-        return posterior(state, state.source.weights / state.source.weights.sum(), self.uniform(state))
+        return posterior(
+            state, state.source.weights / state.source.weights.sum(), self.uniform(state), self.tail
+        )
 
 
-def posterior(state: State, priors: Array, uniform: float) -> Matches:
+def posterior(state: State, priors: Array, uniform: float, tail: float = Mixture.tail) -> Matches:
     """Return the matches of the mixture with the (M,) `priors` and the outlier term `uniform`."""
     backend, sigma = state.backend, state.sigma
     moved, target = backend.load(state.moved), state.target.on(backend)
-    square = np.clip(2 * (math.log(priors.max() / uniform) + _SHUNNED), *np.square(_REACH))
+    square = np.clip(2 * (math.log(priors.max() / uniform) + tail), *np.square(_REACH))
     reach = sigma * math.sqrt(square + 3 * max(state.moved.shape[1] - 3, 0))
     columns, _ = backend.scalings(target, moved, priors, sigma, reach, state.target.weights, 0, 1, uniform)
     sums, goals, variances = backend.moments(moved, target, columns, sigma, reach)

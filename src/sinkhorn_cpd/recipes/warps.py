@@ -9,6 +9,7 @@ from ..matching.transport import Softassign
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem
+from .coherence import TAIL, published
 from .options import Checked, estimated, length, spacing
 
 # The paper's γ, which scales the first σ². At 1, a round shape can shrink to a point and stay there.
@@ -23,6 +24,7 @@ class BCPD(Checked):
         outliers: The prior share ω of target points that are spread over its box.
         kappa: The Dirichlet prior on the mixing weights. A small one lets parts of the source be absent.
         sigma: The first σ, in the target's unit. By default it follows the size of both clouds.
+        beta, lambda_: As for `CPD`.
     """
 
     name = "bcpd"
@@ -32,13 +34,21 @@ class BCPD(Checked):
     kappa: float = 10.0
     sigma: float | None = None
     iterations: int = 150
+    beta: float | None = None
+    lambda_: float | None = None
 
     def run(self, problem: Problem) -> Solution:
         source, target = problem.source.pyramid, problem.target.pyramid
-        matcher = Bayesian(Mixture(self.outliers, box_volume(target)), self.kappa, len(target) / len(source))
-        scaled = replace(problem, model=replace(problem.model, scaled=True))
-        sigma = length(problem, self.sigma, _GAMMA**0.5 * problem.wide_sigma)
-        return scaled.solve(matcher, estimated(problem, self.iterations), problem.start, sigma)
+        mixture, smoothness = Mixture(self.outliers, box_volume(target)), problem.model.evidence.smoothness
+        matcher = Bayesian(mixture, self.kappa, len(target) / len(source), max(smoothness, 1))
+        if self.beta or self.lambda_:
+            problem, schedule = published(problem, self.beta, self.lambda_, self.iterations, scaled=True)
+            matcher, gamma = replace(matcher, mixture=replace(mixture, tail=TAIL), adds_doubt=False), 1.0
+        else:
+            problem = replace(problem, model=replace(problem.model, scaled=True))
+            schedule, gamma = estimated(problem, self.iterations), _GAMMA
+        sigma = length(problem, self.sigma, gamma**0.5 * problem.wide_sigma)
+        return problem.solve(matcher, schedule, problem.start, sigma)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,8 @@ def alternate(
             break
         pose = model.fit(state, matches)
         moved = moved_by(pose, cells.points)
+        if scatter := getattr(pose, "scatter", 0.0):  # a Bayesian fit is unsure where it puts the points
+            matches = matches._replace(scatter=matches.scatter + scatter)
         sigma, done = schedule.advance(state, matches, moved)
         sigmas.append(sigma)
         if progress:
