@@ -41,6 +41,21 @@ class Cloud:
         return np.where(withheld[:, None], np.nan, self.points)
 
 
+def checked_faces(faces: Any, count: int) -> Array:
+    """Return `faces` as (F, 3) rows of `count` points."""
+    try:
+        faces = np.asarray(faces)
+    except ValueError as error:
+        raise InputError("faces must all be triangles: split the polygons first") from error
+    if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu":
+        hint = ": split the polygons into triangles" * (faces.ndim == 2 and faces.shape[1] > 3)
+        raise InputError(f"faces must be integers of shape (F, 3), not {faces.dtype} {faces.shape}{hint}")
+    if faces.size and not 0 <= faces.min() <= faces.max() < count:
+        hint = ": faces count from 0, not from 1" * bool(faces.min() > 0 and faces.max() == count)
+        raise InputError(f"a face refers to a point beyond the {count} there are{hint}")
+    return faces
+
+
 def as_array(values: Any, name: str) -> Array:
     """Return real numbers from a sequence, an array or a torch tensor as a C-ordered float64 array."""
     if hasattr(values, "detach"):

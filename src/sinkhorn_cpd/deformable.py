@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .cloud import Array, Cloud, as_array
+from .cloud import Array, Cloud, as_array, checked_faces
 from .errors import InputError
 from .geometry.scan import Scan
 from .inputs import as_cloud
@@ -112,9 +112,17 @@ def for_model(source: Any, target: Any, source_weights: Any, target_weights: Any
 
 
 def _wired_alike(first: Cloud, second: Cloud) -> bool:
-    if first.faces is None or second.faces is None or len(first) != len(second):
+    if (
+        first.faces is None
+        or second.faces is None
+        or len(first) != len(second)
+        or not len(first.faces) * len(second.faces)
+    ):
         return False
-    own, other = (np.sort(np.unique(faces, return_counts=True)[1]) for faces in (first.faces, second.faces))
+    own, other = (
+        np.sort(np.unique(checked_faces(faces, len(first)), return_counts=True)[1])
+        for faces in (first.faces, second.faces)
+    )
     return np.array_equal(own, other)
 
 

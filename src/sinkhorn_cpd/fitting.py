@@ -25,6 +25,8 @@ from .recipes.paired import Fit, Paired, Robust
 from .result import Result
 from .solvers.pairs import Pairs
 
+_LIGHTEST = 1e-100  # of the largest weight: pairs are fitted in float64, and inverse variances range widely
+_BOUNDS = 1e-15, 1e15  # in radii: beyond them, a noise bound acts as 0 or as none
 _FLAT = 1e-13  # a variance this much smaller than the largest is rounding
 
 
@@ -74,7 +76,9 @@ def fit(
         chosen = paired_method_for(method, problem.kind, fixed.dimension)
         _check_options(chosen, problem, noise_bound, normals is not None or directions is not None)
         pairs = _pairs(problem, _projections(normals, directions, fixed))
-        bound = None if noise_bound is None else noise_bound / fixed.unit
+        bound = (
+            None if noise_bound is None else min(max(float(noise_bound) / fixed.unit, _BOUNDS[0]), _BOUNDS[1])
+        )
         if problem.kind in WARPS:
             found, outcome = Fit(pairs.start), warp_pairs(problem, pairs, allow_mirror)
         else:
@@ -116,8 +120,8 @@ def _scans(source: Any, target: Any, weights: Any) -> tuple[Scan, Scan]:
     if not math.isfinite(moving.sum() + fixed.sum()):
         finite = np.isfinite(moving).all(axis=1) & np.isfinite(fixed).all(axis=1)
         weights = finite * (1.0 if weights is None else weights)
-    fixed_scan = Scan.of(fixed, weights, "target", fewest=2)
-    moving_scan = Scan.of(moving, weights, "source", fixed_scan.unit, fewest=2)
+    fixed_scan = Scan.of(fixed, weights, "target", fewest=2, lightest=_LIGHTEST)
+    moving_scan = Scan.of(moving, weights, "source", fixed_scan.unit, fewest=2, lightest=_LIGHTEST)
     bare = [replace(cloud, faces=None) for cloud in clouds]  # a mesh counts by its vertices
     return replace(moving_scan, cloud=bare[0]), replace(fixed_scan, cloud=bare[1])
 

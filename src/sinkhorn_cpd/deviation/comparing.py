@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Array, Cloud
+from ..cloud import Array, Cloud, checked_faces
 from ..errors import InputError
 from ..geometry.mesh import outward_triangles, sample_surface
 from ..inputs import as_cloud
 from ..kernels.distances import distances
 from ..kernels.pool import thread_limit
+from ..problem import check_progress
 from .m3c2 import M3C2, Epochs
 from .summary import Deviation, summarise
 from .walls import Walls
@@ -46,6 +47,7 @@ def compare(
         progress: Called with the name of the stage and the fraction of it that is done.
     """
     scales = checked_options(tolerance, method, max_distance, registration)
+    check_progress(progress)
     measured, reference = as_cloud(a, "a"), as_cloud(b, "b")
     queries, rows = finite_rows(measured.points, "the first cloud")
     points, _ = finite_rows(reference.points, "the second cloud")
@@ -76,7 +78,7 @@ def checked_options(
 ) -> M3C2 | None:
     """Refuse what `compare` cannot use, and return M3C2's scales if that is the method."""
     check_tolerance(tolerance)
-    if max_distance is not None and not 0 < max_distance < np.inf:
+    if max_distance is not None and not (isinstance(max_distance, Real) and 0 < max_distance < np.inf):
         raise InputError(f"the maximum distance must be above 0 and finite, not {max_distance}")
     if not isinstance(method, M3C2) and str(method).lower() not in ("nearest", "m3c2"):
         raise InputError(f"unknown method {method!r}: choose from nearest, m3c2")
@@ -92,7 +94,7 @@ def checked_options(
 
 
 def check_tolerance(tolerance: float | None) -> None:
-    if tolerance is not None and not 0 <= tolerance < np.inf:
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < np.inf):
         raise InputError(f"the tolerance must be a distance of 0 or more, not {tolerance}")
 
 
@@ -101,11 +103,13 @@ def is_mesh(cloud: Cloud) -> bool:
 
 
 def walls_of(mesh: Cloud) -> Walls:
-    return Walls(outward_triangles(mesh.points, np.asarray(mesh.faces)))
+    return Walls(outward_triangles(mesh.points, checked_faces(mesh.faces, len(mesh))))
 
 
 def surface_points(mesh: Cloud, count: int) -> Array:
-    return sample_surface(mesh.points, np.asarray(mesh.faces), max(count, len(mesh), _MESH_SAMPLES))
+    return sample_surface(
+        mesh.points, checked_faces(mesh.faces, len(mesh)), max(count, len(mesh), _MESH_SAMPLES)
+    )
 
 
 def within_reach(columns: Array, max_distance: float | None) -> Array:

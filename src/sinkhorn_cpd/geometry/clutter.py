@@ -37,7 +37,7 @@ def _dense_part(pyramid: Pyramid) -> Pyramid | None:
     probes = pyramid.cells(0) if len(sample) == len(pyramid) else Cells(sample, None, size)
     ones = np.ones(len(probes))
     density = CPU.sums(probes.tiles, probes.tiles, ones, size, 2.5 * size) - 1
-    ranked = np.sort(density)
+    ranked = np.sort(density.clip(0))  # a lone point's own term may round to less than 1
     mass = np.cumsum(ranked)
     least = _THIN * ranked[np.searchsorted(mass, mass[-1] / 2)]
     thin = density < least

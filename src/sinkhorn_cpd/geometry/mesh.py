@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cloud import Array
+from ..cloud import Array, checked_faces
 from ..errors import InputError
 
 # The plastic number: its powers step through the unit square without gaps or clumps (Roberts' R2 sequence).
@@ -36,7 +36,7 @@ def outward_triangles(points: Array, faces: Array) -> Array:
 
 def _sound_faces(points: Array, faces: Array) -> tuple[Array, Array]:
     """Return the faces that have a finite, positive area, and twice that area."""
-    faces = np.asarray(faces)
+    faces = checked_faces(faces, len(points))
     space = points if points.shape[1] == 3 else np.pad(points, ((0, 0), (0, 1)))
     a, b, c = (space[corner] for corner in faces.T)
     with np.errstate(all="ignore"):

@@ -18,6 +18,7 @@ MAX_DIMENSION = 32  # beyond it, Gaussians of typical distances underflow in flo
 _SAME_POINT = 1e-10  # in radii
 _STRAY = 30  # points this many times further out than nine in ten do not count toward a cloud's size
 _FAR = 100  # in radii: a point further out is a placeholder for a missing value, with a huge lever
+_NEGLIGIBLE = 1e-10  # of the largest weight: products of two lighter ones vanish in float32
 _LARGEST = 1e150  # squares must stay finite
 
 
@@ -58,22 +59,28 @@ class Scan:
         name: str = "the cloud",
         unit: float | None = None,
         fewest: int = 3,
+        lightest: float = _NEGLIGIBLE,
     ) -> "Scan":
-        """Check an array of points and prepare it. The `unit` is by default the cloud's radius."""
+        """Check an array of points and prepare it. The `unit` is by default the cloud's radius.
+
+        A weight that is at most `lightest` times the largest counts as 0.
+        """
         points = checked_points(data, name)
         count, dimension = points.shape
         usable = None if np.isfinite(points).all() else np.isfinite(points).all(axis=1)
         dropped = 0 if usable is None else count - int(usable.sum())
         if weights is not None:
             weights = checked_weights(weights, count, name)
-            usable = weights > 0 if usable is None else usable & (weights > 0)
+            weights = weights if usable is None else weights * usable
+            usable = weights > lightest * weights.max()
         rows = None if usable is None else np.flatnonzero(usable)
         if rows is not None:
             points, weights = points[rows], None if weights is None else weights[rows]
         if len(points) < max(dimension, fewest):
+            weighty = "" if weights is None else f" and have a weight above {lightest:g} times the largest"
             raise InputError(
-                f"{name} has too few points: {len(points)} of its {count} rows are finite and have a "
-                f"weight, and at least {max(dimension, fewest)} are needed"
+                f"{name} has too few points: {len(points)} of its {count} rows are finite{weighty}, "
+                f"and at least {max(dimension, fewest)} are needed"
             )
         centre, radius = _extent(points, name)
         unit = unit or radius
@@ -188,4 +195,6 @@ def _extent(points: Array, name: str) -> tuple[Array, float]:
         columns = columns[:, squares <= _STRAY**2 * typical]
     mean = columns.mean(axis=1)
     columns -= mean[:, None]
-    return median + mean, math.sqrt(np.einsum("ij,ij->", columns, columns) / columns.shape[1])
+    if not (radius := math.sqrt(np.einsum("ij,ij->", columns, columns) / columns.shape[1])):
+        raise InputError(f"{name} has too few distinct points: they all coincide")
+    return median + mean, radius

@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, checked_faces
 from ..errors import InputError, LossWarning, MissingExtraError
 from .atomic import PathLike, atomic_write, check_output
 
@@ -127,8 +127,4 @@ def _check_shapes(cloud: Cloud) -> None:
         if name in ("x", "y", "z"):
             raise InputError(f"an attribute cannot be named {name!r}, like a coordinate")
     if cloud.faces is not None:
-        faces = np.asarray(cloud.faces)
-        if faces.shape[1:] != (3,) or faces.dtype.kind not in "iu":
-            raise InputError(f"faces must be integers of shape (F, 3), not {faces.dtype} {faces.shape}")
-        if faces.size and not 0 <= faces.min() <= faces.max() < len(cloud):
-            raise InputError(f"a face refers to a point beyond the {len(cloud)} there are")
+        checked_faces(cloud.faces, len(cloud))

@@ -29,6 +29,10 @@ class Affine:
     def fit(self, state: State, matches: Matches) -> Linear:
         return self.solve(state.source.points, matches, state.pose)
 
+    def allowed(self, pose: Linear) -> Linear:
+        """Return `pose`: nothing is locked."""
+        return pose
+
     def solve(self, points: Array, matches: Matches, pose: Linear) -> Linear:
         """Return the weighted least-squares fit that is nearest to `pose`."""
         if self.landmarks is not None:

@@ -10,6 +10,7 @@ from ..kernels.fitting import affine_equations
 
 NAMES = {2: ("tx", "ty", "rz"), 3: ("tx", "ty", "tz", "rx", "ry", "rz")}
 IN_SPACE = {2: [0, 1, 5], 3: [0, 1, 2, 3, 4, 5]}  # where those parameters stand among the ones of 3-D
+_LARGEST_GROWTH = 30.0  # the logarithm of a scale; a step from hopeless matches can be any size
 _IDENTITIES = np.empty((0, 0, 0))
 
 
@@ -49,7 +50,7 @@ def motion_matrix(parameters: Array, centre: Array) -> Array:
     linear = matrix[:-1, :-1]
     linear += math.sin(angle) / angle * cross + 2 * (math.sin(angle / 2) / angle) ** 2 * cross @ cross
     if len(parameters) > count:
-        linear *= math.exp(parameters[count])
+        linear *= math.exp(min(max(parameters[count], -_LARGEST_GROWTH), _LARGEST_GROWTH))
     matrix[:-1, -1] = parameters[:dimension] + (centre - linear @ centre)
     return matrix
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..cloud import Array
+from ..errors import InputError
 from ..geometry.features import View, match_descriptors
 from ..kernels.pool import each
 from ..losses import graduated_geman_mcclure
@@ -42,6 +43,8 @@ class _Described(Paired):
         size = length(problem, self.voxel, max(min(sizes), least))
         problem.report("describing", 0.0)
         source, target = views = each(lambda cloud: View.of(cloud, size), clouds, 1e7)
+        if not (len(source.points) and len(target.points)):
+            raise InputError(f"{self.name} finds no surface to describe: the voxel may be too small")
         descriptors = each(lambda view: view.descriptors, views, 1e7)
         rows, others = match_descriptors(descriptors[0], descriptors[1], mutual=True)
         pairs = Pairs(

@@ -10,6 +10,7 @@ from .annealing import Annealing
 from .base import Problem
 from .options import Checked, finest, first_sigma
 
+_FLATTEST = 1e7  # beside so much, float32 keeps nothing of a residual along the surface
 _SETTLED = 1e-3  # in σ: FilterReg's last slide is slow, so short steps still add up
 
 
@@ -60,7 +61,9 @@ class LSGCPD(Checked):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        matcher = Flattened(self.outliers, box_volume(problem.source.pyramid), flattening=self.flattening)
+        matcher = Flattened(
+            self.outliers, box_volume(problem.source.pyramid), flattening=min(self.flattening, _FLATTEST)
+        )
         schedule = Estimated(self.iterations, finest=finest(problem, planes=True), relaxation=1.5)
         return problem.solve(
             matcher, schedule, problem.start, first_sigma(problem, self.sigma, problem.wide_sigma)

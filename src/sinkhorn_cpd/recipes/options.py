@@ -24,6 +24,7 @@ _COUNTED, _OVERRUN = (
     200_000,
     2.0,
 )  # in a cloud this large, the cells are counted and may overrun by this factor
+_LENGTHS = 1e-7, 1e6  # in radii: beyond them, float32 takes a length for 0 or for no limit
 WARP_CELLS = 9000  # a warp has only a few hundred controls
 
 
@@ -77,7 +78,9 @@ def _require(name: str, value: Any, holds: bool, what: str) -> None:
 
 def length(problem: Problem, given: float | None, default: float) -> float:
     """Return an option in the target's unit as a working length, or else the `default`, which is one."""
-    return default if given is None else given / problem.target.unit
+    return (
+        default if given is None else min(max(float(given) / problem.target.unit, _LENGTHS[0]), _LENGTHS[1])
+    )
 
 
 def first_sigma(problem: Problem, given: float | None, unguided: float) -> float:

@@ -1,6 +1,5 @@
 """How firmly paired rows hold a pose. Outliers come with the weight 0."""
 
-import math
 
 import numpy as np
 
@@ -21,11 +20,11 @@ def pair_covariance(pairs: Pairs, pose: Linear, rmse: float) -> Array:
     """Return the covariance of a small rigid motion after `pose`, turning about the source's moved centre.
 
     The weights count as inverse variances up to one factor, which the residuals give. Locked parts are 0.
+    There must be more equations than free parameters.
     """
     information, basis = _information(pairs, pose, pose.translation)
     parts = _parameters(generators(pairs.dimension), basis)
-    spare = pairs.equations - len(basis)
-    variance = rmse**2 * pairs.weights.sum() / spare if spare > 0 else math.nan
+    variance = rmse**2 * pairs.weights.sum() / (pairs.equations - len(basis))
     return variance * parts @ np.linalg.pinv(information, hermitian=True) @ parts.T
 
 

@@ -54,6 +54,7 @@ def solve_pairs(pairs: Pairs, method: Paired, bound: float | None, allow_mirror:
         doubts.insert(0, (Doubt.DEGENERATE, f"the pairs leave the pose free: {'; '.join(weak)}", None))
     alternatives = () if weak else (*fit.alternatives, *(pose for _, _, pose in doubts if pose))
     findings = tuple(Finding(doubt, reason) for doubt, reason, _ in doubts)
+    free = np.count_nonzero(pairs.model.locks.free) if pairs.model.locks else pairs.freedom
     return fit, Outcome(
         Solution(fit.pose, [], fit.converged),
         findings,
@@ -64,7 +65,7 @@ def solve_pairs(pairs: Pairs, method: Paired, bound: float | None, allow_mirror:
         alternatives=alternatives,
         weak_directions=weak,
         covariance=partial(pair_covariance, inliers, fit.pose, rmse)
-        if spatial and pairs.kind != "affine"
+        if spatial and pairs.kind != "affine" and inliers.equations > free
         else None,
     )
 
