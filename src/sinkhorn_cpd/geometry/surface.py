@@ -10,30 +10,38 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
-from ..kernels.closest import closest
+from ..kernels.bvh import pack
+from ..kernels.neighbours import nearest
 from ..kernels.quadrics import BREADTH, LEVERAGE, NOISE, RADIUS, SPREAD, TILT, local_quadrics
 from ..kernels.simd import WIDTH
-from .pyramid import BASE_CELLS, RATIO, Pyramid
+from ..kernels.voxels import voxelize
+from .cells import Cells
+from .pyramid import BASE_CELLS, Pyramid
 
+ROUGH = 0.3  # noise over spacing: with more, a point's neighbours fill a layer rather than a surface
 _NEIGHBOURS = {2: 6, 3: 16}  # at least, which leaves half of them to measure the noise
+_SPACINGS = {2: 3.5, 3: 2.5}  # the radius that holds them
 _DOUBLINGS = 4  # of that number, where the neighbours do not span the surface
 _BREADTH = 0.15  # half a disc has 0.28, and a scan line that noise has widened to a ribbon far less
 _SPREAD = 0.06  # nine in ten sets of 16 random points have more, and two scan lines less
+_THINNEST = 16.0  # a sampled point stands for at most this many times the area of one in the denser parts
+_FEWEST_CELLS = {2: 150, 3: 2500}  # a noisy cloud is averaged over no fewer
 _RESOLUTION = 1e-7  # of float32, in radii
-_PROBES = 200  # points that tell what is usual for a cloud
+_PROBES = 128  # points that tell what is usual for a cloud
 
 
 class Quadrics(NamedTuple):
-    """Small pieces of a surface, each fitted round one point. Variances are in squared working units.
+    """Small pieces of a surface, each fitted round one point.
 
     Attributes:
         points: (N, D) the points themselves.
         normals: (N, D) unit vectors of either sign.
         heights: (N,) from each point to the fitted surface, along its normal.
-        noise: (N,) the variance of the point about it: noise, roughness and corners, not curves.
+        noise: (N,) the point's variance about that surface: noise, roughness and corners, but not curvature.
         blur: (N,) the variance of the fitted surface's height.
         tilt: (N,) the variance of its slope; 1 where the points span no surface, as on a wire.
         spacing: (N,) the distance between neighbours, or between scan lines.
+        weights: (N,) the caller's.
     """
 
     points: Array
@@ -43,33 +51,40 @@ class Quadrics(NamedTuple):
     blur: Array
     tilt: Array
     spacing: Array
-
-
-class Sample(NamedTuple):
-    """Points spread evenly over a surface, in spatial order, with the share of the area (N,) of each."""
-
-    quadrics: Quadrics
-    areas: Array
     weights: Array
+
+    def take(self, rows: Array) -> "Quadrics":
+        return Quadrics(*(column.take(rows, axis=0) for column in self))
 
 
 class Surface:
-    """The quadrics of one level of a pyramid. Each is fitted when first asked for, and then remembered."""
+    """The quadrics of the points, or of their means in voxels `size` wide. Each is fitted when first needed.
+
+    Attributes:
+        counts: (N,) how many points each of the `cells` stands for.
+    """
 
     def __init__(self, pyramid: Pyramid, size: float) -> None:
-        self.pyramid, self.size = pyramid, size
-        self.cells = pyramid.cells(size)
-        self._table = np.empty((len(self.cells), 8))
+        self.size, self.dimension = size, pyramid.dimension
+        if size and pyramid.weights is not None:
+            means = voxelize(pyramid.points, pyramid.weights, size, BASE_CELLS)
+            self.cells = Cells(means[:, :-2], means[:, -2], size)
+            self.counts = means[self.cells.rows, -1]
+        else:
+            self.cells = pyramid.cells(size)
+            self.counts = self.cells.weights if size else np.ones(len(self.cells))
+        self._table = np.empty((len(self.cells), 9))
         self._known = np.zeros(len(self.cells), bool)
-        self._samples: dict[int, Sample] = {}
 
     @classmethod
     def of(cls, pyramid: Pyramid) -> "Surface":
-        """Return the surface of the points, or of voxel means where they are very many."""
+        """Return the points' surface, or their voxel means' if they are very many or denser than noise."""
         if cls not in pyramid.derived:
-            pyramid.derived[cls] = cls(
-                pyramid, pyramid.size_for(BASE_CELLS) if len(pyramid) > 1.5 * BASE_CELLS else 0.0
-            )
+            surface = cls(pyramid, pyramid.size_for(BASE_CELLS) if len(pyramid) > 1.5 * BASE_CELLS else 0.0)
+            coarser = surface
+            while coarser.roughness > ROUGH and len(coarser) > 4 * _FEWEST_CELLS[pyramid.dimension]:
+                coarser = cls(pyramid, pyramid.size_for(len(coarser) / 4))
+            pyramid.derived[cls] = surface if coarser.roughness > ROUGH else coarser
         return pyramid.derived[cls]
 
     def __len__(self) -> int:
@@ -79,24 +94,32 @@ class Surface:
         """Return the quadrics of some rows of `cells`."""
         missing = rows[~self._known[rows]]
         if len(missing):
-            missing = np.unique(missing)
+            missing = np.sort(missing)
+            missing = missing[np.diff(missing, prepend=-1) > 0]
             self._table[missing] = self._fitted(missing)
             self._known[missing] = True
         table, points = self._table.take(rows, axis=0), self.cells.points.take(rows, axis=0)
-        return Quadrics(points, table[:, : points.shape[1]], *table[:, 3:].T)
+        return Quadrics(points, table[:, : self.dimension].copy(), *table[:, 3:].T.copy())
 
-    def sample(self, count: int) -> Sample:
-        """Return about `count` points, or all if there are hardly more. They are the same every time."""
-        if count not in self._samples:
-            if len(self) <= 1.3 * count:
-                rows, presence = np.arange(len(self)), np.ones(len(self))
-            else:
-                size = RATIO ** (round(4 * np.log(self.pyramid.size_for(count)) / np.log(RATIO)) / 4)
-                cells = self.pyramid.cells(size)
-                rows = closest(cells.tiles, self.cells.tiles, np.inf, None)[0].astype(np.intp)
-                presence = cells.presence
-            self._samples[count] = Sample(self.at(rows), presence / presence.sum(), np.ones(len(rows)))
-        return self._samples[count]
+    def nearest(self, queries: Array, reach: float, facing: Array | None = None) -> tuple[Quadrics, Array]:
+        """Return the quadric nearest to each (N, D) query, and whether that is within `reach`."""
+        rows = nearest(pack(queries), self.cells.tiles, reach)[0].astype(np.intp)
+        return self.at(np.maximum(rows, 0)), rows >= 0
+
+    def sample(self, count: int, evenness: float = 1.0) -> Array:
+        """Return about `count` rows spread evenly by area, or all if there are hardly more. They ascend."""
+        if len(self) <= 1.3 * count:
+            return np.arange(len(self))
+        areas = self._radii ** (self.dimension - 1)
+        areas = np.minimum(areas, _THINNEST * quantile(areas, 0.25)) ** evenness
+        for _ in range(3):  # the thinnest parts are taken whole, and count no more for that
+            areas = np.minimum(areas, areas.sum() * WIDTH / count)
+        ends = np.cumsum(areas)
+        places = np.interp(
+            (np.arange(count) + 0.5) * (ends[-1] / count), np.r_[0, ends], np.arange(len(ends) + 1)
+        )
+        rows = (places * WIDTH).astype(np.intp)
+        return rows[(np.diff(rows, prepend=-1) > 0) & (rows < len(self))]
 
     @cached_property
     def usual(self) -> Quadrics:
@@ -104,34 +127,43 @@ class Surface:
         return self.at(np.arange(0, len(self), len(self) // _PROBES + 1))
 
     @cached_property
-    def _guesses(self) -> Array:
+    def roughness(self) -> float:
+        """Noise over spacing, in the cleaner parts."""
+        return quantile(np.sqrt(self.usual.noise) / self.usual.spacing, 0.25)
+
+    @cached_property
+    def _radii(self) -> Array:
         """For each tile, half its diagonal: about the radius that holds as many points."""
         boxes = self.cells.tiles.boxes[: -(-len(self) // WIDTH**2)].astype(float)
-        return np.maximum(0.5 * np.linalg.norm(boxes[:, 3:] - boxes[:, :3], axis=1).ravel(), _RESOLUTION)
+        diagonals = np.linalg.norm(boxes[:, 3:] - boxes[:, :3], axis=1).ravel()
+        return np.maximum(diagonals[: len(self.cells.tiles.coords)] / 2, _RESOLUTION)
 
     def _fitted(self, rows: Array) -> Array:
         """Fit the neighbours of each row, and more of them until they span the surface."""
-        cells, dimension = self.cells, self.pyramid.dimension
-        points, wanted = cells.points.take(rows, axis=0), _NEIGHBOURS[dimension]
-        radii = self._guesses[rows // WIDTH] * (wanted / WIDTH) ** (1 / (dimension - 1))
-        fits = local_quadrics(points, cells.tiles, cells.weights, radii, wanted)
+        tiles, dimension, counts = self.cells.tiles, self.dimension, self.counts[rows]
+        points, wanted = tiles.points.take(rows, axis=0), _NEIGHBOURS[dimension]
+        radii = self._radii[rows // WIDTH] * (wanted / WIDTH) ** (1 / (dimension - 1))
+        fits = local_quadrics(points, tiles, self.counts, radii, wanted)
         narrow = np.flatnonzero(~_spans(fits)) if dimension == 3 else rows[:0]
         for _ in range(_DOUBLINGS):
-            if not len(narrow) or wanted >= len(cells):
+            if not len(narrow) or wanted >= len(self):
                 break
             wanted, radii = 2 * wanted, 1.6 * fits[narrow, RADIUS].astype(float)
-            fits[narrow] = wider = local_quadrics(points[narrow], cells.tiles, cells.weights, radii, wanted)
+            fits[narrow] = wider = local_quadrics(points[narrow], tiles, self.counts, radii, wanted)
             narrow = narrow[~_spans(wider)]
-        table = fits[:, :8].astype(float)
+        table = fits[:, :9].astype(float)
         noise = np.maximum(table[:, NOISE], _RESOLUTION**2)
         tilt = np.minimum(noise * table[:, TILT], 1.0)
         tilt[narrow] = 1.0
-        # A disc of this radius holds the first number of neighbours, if they are evenly spread.
-        spacing = fits[:, RADIUS] / (2.5 if dimension == 3 else 3.5)
-        table[:, 4:] = np.column_stack(
-            [noise / cells.weights[rows], noise * table[:, LEVERAGE], tilt, spacing]
-        )
+        blur, spacing = noise * table[:, LEVERAGE], fits[:, RADIUS] / _SPACINGS[dimension]
+        table.T[4:] = noise / counts, blur, tilt, spacing, self.cells.weights[rows] / counts
         return table
+
+
+def quantile(values: Array, share: float = 0.5) -> float:
+    """Return a quantile of some hundreds of the values, at hardly any cost."""
+    some = np.sort(values[:: len(values) // 500 + 1])
+    return float(some[round(share * (len(some) - 1))])
 
 
 def _spans(fits: Array) -> Array:

@@ -16,7 +16,6 @@ Vector = tuple[float, float, float]
 _TIE = 1e-12  # distances that differ by this share of the mesh's reach are equal but for rounding
 _SORTED = 1 << 20  # queries sorted at once, so that progress shows and Ctrl-C is heard
 _WORK = 2000  # of one query, in the pool's unit
-_ANY = np.empty((0, 3))
 
 
 def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) -> Array:
@@ -46,13 +45,17 @@ class ShapeTree:
         self._tree = _box_tree(self.shapes)
         self._tie = _TIE * np.abs(shapes - shapes[0, 0]).max() if shapes.shape[1] == 3 else 0.0
 
-    def nearest(self, queries: Array, reach: float = np.inf, facing: Array = _ANY) -> tuple[Array, Array]:
+    def nearest(
+        self, queries: Array, reach: float = np.inf, facing: Array | None = None
+    ) -> tuple[Array, Array]:
         """Return each query's nearest row of `shapes` and its distance: -1 and inf if none is within `reach`.
 
-        With unit vectors `facing` (N, 3), only triangles whose front faces that way, to within 60°, count.
+        With unit vectors `facing` (N, 3), only triangles whose front faces that way, to within 60°, count;
+        all do for a vector of zeros.
         Queries in spatial order are the quickest.
         """
         rows, out = np.empty(len(queries), np.int64), np.empty(len(queries))
+        facing = np.empty((0, 3)) if facing is None else facing
         arguments = queries, facing, self.shapes, *self._tree, self._tie, float(reach), rows, out
         over_rows(_search, len(queries), _WORK * len(queries), *arguments)
         return rows, out
@@ -167,9 +170,8 @@ def _to_triangle(
     normal = _cross(_minus(b, a), _minus(c, a))
     area = math.sqrt(_dot(normal, normal))
     height = -_dot(normal, a) / area
-    if abs(height) > 1.001 * bound or (
-        len(facing) and _dot(normal, (facing[row, 0], facing[row, 1], facing[row, 2])) < area / 2
-    ):
+    way = (facing[row, 0], facing[row, 1], facing[row, 2]) if len(facing) else (0.0, 0.0, 0.0)
+    if abs(height) > 1.001 * bound or _dot(normal, way) < _dot(way, way) * area / 2:
         return np.inf, 0.0
     best, cosine = np.inf, -np.inf  # of the corner's angle, times its sides; an edge counts as a straight one
     for _ in range(3):

@@ -10,27 +10,31 @@ from .degeneracy import NullSpace
 
 if TYPE_CHECKING:
     from ..refinement.equations import Equations
+    from ..refinement.patches import Patches
 
 _BORDERS = 1.3  # for the errors that neighbouring patches share, as measured on simulated noise
 _ROUNDING = 1e-7  # in radii
 
 
-def sandwich(equations: "Equations", factor: float, patches: Array, space: NullSpace) -> Array:
+def sandwich(equations: "Equations", factor: float, patches: "Patches", space: NullSpace) -> Array:
     """Return the (K, K) covariance of the firm motions, about the equations' centre.
 
-    Neighbouring residuals share points and errors, so only the `patches` (N,), numbered from 0, count as
+    Neighbouring residuals share points and errors, so only the `patches` count as
     independent. The step that the fit would still take is added, which covers the bias of any other method.
     """
     firm = space.firm
-    weights, squares = equations.weighed(equations.gaps, factor)
+    weights, squares = (
+        equations.weighed(equations.gaps, factor)[0],
+        equations.gaps**2 / (factor * equations.variances),
+    )
     jacobian = firm.T @ equations.jacobian
     # Weights that fall with the residual make the fit respond less than its equations say.
     response = np.diag(space.stiffness) * max(
         weights @ ((16 - 3 * squares) / (16 + squares)), 0.3 * weights.sum()
     )
-    forces = np.array([np.bincount(patches, row) for row in jacobian * (weights * equations.gaps)])
+    forces = patches.sums(jacobian * (weights * equations.gaps)).T
     inverse = firm @ np.linalg.inv(response)
-    shares = np.bincount(patches, weights) / weights.sum()
+    shares = np.bincount(patches.labels, weights) / weights.sum()
     step = inverse @ forces.sum(axis=1)
     spread = inverse @ forces - np.outer(step, shares)
     spare = max(1 / (shares @ shares) - len(jacobian), 2)

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 _CHANCE = 5.0  # in standard deviations of what the normals' noise gives
 _SHARED = 0.1  # of that noise, which two clouds may have in common where their sampling patterns coincide
 _FLOOR = 1e-6  # slopes of a thousandth hold nothing
+_FIRM = 0.02  # and those of eight degrees hold the pose, however rough the surface
+_VAGUE, _LENT = 0.002, 10.0  # a normal's variance, and times the other's
+_SPARSE = 4.0  # times the other cloud's spacing
 _CROWD = 3.0  # neighbouring quadrics share points, so about this many count as one
 
 
@@ -45,17 +48,23 @@ def null_space(equations: "Equations", weights: Array, allowed: Array) -> NullSp
     found, rows, weights = equations.residuals, equations.rows, weights / weights.sum()
     metric = equations.metric(weights)
     unit = allowed @ np.linalg.inv(np.linalg.cholesky(allowed.T @ metric @ allowed)).T
-    tilts, partner_tilts = found.tilts[rows], found.partner_tilts[rows]
-    own, other = unit.T @ equations.along(found.normals), unit.T @ equations.along(found.partner_normals)
+    tilts, partner_tilts = found.own.tilt[rows], found.partners.tilt[rows]
+    normals, partner_normals = found.normals.take(rows, axis=0), found.partner_normals.take(rows, axis=0)
+    # Too sparse a sample, or one over the corner of a mesh, has no normal of its own to check the other's.
+    sparse = found.exact or (found.own.spacing > _SPARSE * found.spacings)[rows]
+    lent = sparse & (tilts > _VAGUE + _LENT * partner_tilts)
+    normals[lent], tilts = partner_normals[lent], np.where(lent, partner_tilts, tilts)
+    own, other = unit.T @ equations.along(normals), unit.T @ equations.along(partner_normals)
     cross = (own * weights) @ other.T
     stiffness, axes = np.linalg.eigh((cross + cross.T) / 2)
-    products = tilts * partner_tilts
-    least = (
-        _FLOOR
-        + _CHANCE * np.sqrt(_CROWD * (weights * weights) @ products)
-        + _SHARED * weights @ np.sqrt(products)
+    products, squares = tilts * partner_tilts, weights * weights
+    chance = (
+        squares @ products
+        + np.maximum((axes.T @ other) ** 2 - partner_tilts, 0.0) @ (squares * tilts) * found.exact
     )
-    motions, held = unit @ axes, stiffness > min(least, 0.02)
+    shared = (weights * np.where(lent, 2.0, _SHARED)) @ np.sqrt(products)
+    least = np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + shared, _FIRM)
+    motions, held = unit @ axes, stiffness > least
     return NullSpace(motions[:, ~held], motions[:, held], stiffness[held], equations.centre, metric)
 
 

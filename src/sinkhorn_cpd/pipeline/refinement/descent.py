@@ -1,24 +1,25 @@
 """Point-to-plane steps under a robust loss whose scale shrinks from the pose's error to the noise."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
-from ...geometry.surface import Sample
+from ...geometry.surface import quantile
 from ...models.motion import motion_matrix
 from ...models.rigid import Rigid
 from ...recipes.base import Problem
 from ...transforms import Linear
 from ..assessment.degeneracy import NullSpace, null_space
 from .equations import Equations
-from .residuals import measured
+from .residuals import Residuals, Sample, measured
 
+ROUNDS = 12  # the most searches for partners
 _SHRINK = 0.6  # of the slack at each step: any faster, and the few points on a rim would be left behind
-_STEPS = 12  # at most, on one set of partners
+_STEPS = 16  # at most, on one set of partners
 _STALE = 0.3  # in spacings: after a longer motion the partners are sought again
-_SETTLED = 0.3  # in standard deviations of the pose: a shorter step ends the fit
-_FEWEST = 3.0  # points with a partner
+_SETTLED = 0.4  # in standard deviations of the pose: a shorter step is the last on these partners
 
 
 class State(NamedTuple):
@@ -26,10 +27,14 @@ class State(NamedTuple):
 
     pose: Linear
     equations: Equations
-    space: NullSpace | None
+    space: NullSpace
     factor: float
     history: tuple[float, ...]
     converged: bool
+
+    @property
+    def residuals(self) -> Residuals:
+        return self.equations.residuals
 
 
 def descend(
@@ -37,63 +42,63 @@ def descend(
     pose: Linear,
     reach: float,
     sample: Sample,
-    swapped: bool,
-    slack: float,
-    rounds: int,
-    kept: Array | None = None,
-) -> State:
-    """Fit the `kept` (N,) share of each point, from a pose `slack` off, with up to `rounds` searches."""
-    model, factor, history = problem.model, 0.0, []
-    for done in range(rounds + 1):
-        found = measured(problem, pose, reach, sample.quadrics, sample.areas, swapped)
-        equations = Equations.of(found, model.scaled, slack, kept)
-        if equations.trust.sum() < _FEWEST:
-            return State(pose, equations, None, 1.0, tuple(history), False)
-        gaps, variance = equations.gaps, float(np.median(equations.variances))
-        factor = factor or float(np.median(gaps * gaps / equations.variances)) / 0.45 + 1e-12
-        allowed = _allowed(model, pose, equations)
-        weights, squares = equations.weighed(gaps, factor, slack)
+    slack: float = 0.0,
+    rounds: int = ROUNDS,
+    facing: Array | None = None,
+) -> State | None:
+    """Fit a sample from a pose that is `slack` off, or return None if hardly any of it is within `reach`."""
+    model, history, factor = problem.model, [], 0.0
+    while True:
+        found = measured(problem, pose, reach, sample, facing)
+        equations = Equations.of(found, model.scaled, slack)
+        if equations is None:
+            return None
+        gaps = equations.gaps
+        if not factor:  # the median of a squared normal variable is 0.45
+            trusted = equations.trust >= min(0.5, equations.trust.max())
+            factor = quantile((gaps * gaps / equations.variances)[trusted]) / 0.45 + 1e-12
+        weights, factor = equations.weighed(gaps, factor, slack)
+        allowed = allowed_motions(model, pose, equations)
         space = null_space(equations, weights, allowed)
-        if done == rounds or not space.firm.size:
-            for _ in range(3):
-                factor = equations.factor(gaps, equations.weighed(gaps, factor)[1])
-            return State(pose, equations, space, factor, tuple(history), not space.firm.size or not rounds)
+        if not rounds or not space.firm.size:
+            return State(pose, equations, space, factor, tuple(history), not history or not space.firm.size)
         jacobian, motion = space.firm.T @ equations.jacobian, np.zeros(space.firm.shape[1])
-        stale, ridge = _STALE * float(np.median(found.spacings)), 1e-9 * np.eye(len(motion))
+        spacing, ridge, settled = quantile(found.spacings[equations.rows]), 1e-9 * np.eye(len(motion)), False
         for _ in range(_STEPS):
             weighted = jacobian * weights
             hessian = weighted @ jacobian.T + weights.sum() * ridge
             step = -np.linalg.solve(hessian, weighted @ gaps)
-            motion += step
-            gaps = gaps + step @ jacobian
-            factor = equations.factor(gaps, squares)
-            noise = np.sqrt(factor * variance)
-            slack = max(_SHRINK * slack, min(slack, float(np.linalg.norm(step))))
-            slack = slack if slack > 0.3 * noise else 0.0
-            history.append(float(np.hypot(noise, slack)))
-            if np.linalg.norm(motion) > max(stale, slack) or (
-                not slack and step @ hessian @ step < _SETTLED**2
-            ):
+            motion, gaps = motion + step, gaps + step @ jacobian
+            noise = math.sqrt(factor * equations.usual_variance)
+            settled = not slack and step @ hessian @ step < _SETTLED**2 * len(step)
+            slack = max(_SHRINK * slack, min(slack, math.sqrt(step @ step)))
+            slack *= slack > noise / 2
+            history.append(math.hypot(noise, slack))
+            if settled or math.sqrt(motion @ motion) > max(_STALE * spacing, slack):
                 break
-            weights, squares = equations.weighed(gaps, factor, slack)
-        pose = _advanced(model, pose, space.firm @ motion, allowed, equations.centre)
-        if not slack and motion @ hessian @ motion < len(motion):
+            weights, factor = equations.weighed(gaps, factor, slack)
+        pose, rounds = advanced(model, pose, space.firm @ motion, equations), rounds - 1
+        # New partners would take the pose on by the share of its stiffness that is the normals' noise.
+        rest = motion * np.clip(1 - space.stiffness * weights.sum() / np.diag(hessian), 0.1, 1.0)
+        if settled and rest @ hessian @ rest < len(motion):
             return State(pose, equations.after(gaps), space, factor, tuple(history), True)
-    raise AssertionError
 
 
-def _allowed(model: Rigid, pose: Linear, equations: Equations) -> Array:
+def allowed_motions(model: Rigid, pose: Linear, equations: Equations) -> Array:
     """Return (K, A): the motions that no lock holds."""
     if model.locks is None:
         return np.eye(len(equations.jacobian))
     return model.locks.motions(model.locks.parameters(pose.matrix, model.scaled), equations.centre)
 
 
-def _advanced(model: Rigid, pose: Linear, motion: Array, allowed: Array, centre: Array) -> Linear:
+def advanced(model: Rigid, pose: Linear, motion: Array, equations: Equations) -> Linear:
+    """Return the pose after a small allowed motion, unless that takes the scale out of its range."""
     if model.locks is None:
-        moved = Linear(motion_matrix(motion, centre) @ pose.matrix)
+        moved = Linear(motion_matrix(motion, equations.centre) @ pose.matrix)
     else:
         parameters = model.locks.parameters(pose.matrix, model.scaled)
-        parameters[model.locks.free] += np.linalg.lstsq(allowed, motion, rcond=None)[0]
+        parameters[model.locks.free] += np.linalg.lstsq(
+            allowed_motions(model, pose, equations), motion, rcond=None
+        )[0]
         moved = Linear(model.locks.matrix(parameters))
     return moved if not model.scaled or model.scales[0] <= moved.scale <= model.scales[1] else pose

@@ -43,7 +43,9 @@ def fit_the_winner(scene: Scene, ranked: Ranked) -> Ranked:
     if not ranked or ranked[0].exact or ranked[0].odds < _HOPELESS / 2:
         return ranked
     best = ranked[0]
-    fit = last_fit(scene.problem_for(best.pose), Linear(best.pose), scene.at(best.scale).size(COARSE))
+    fit = last_fit(
+        scene.problem_for(best.pose), best.fit or Linear(best.pose), scene.at(best.scale).size(COARSE)
+    )
     return (replace(best, pose=fit.pose.matrix, fit=fit), *ranked[1:])
 
 
