@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
+from ..kernels.bvh import spatial_order
 from .lattice import Lattice, lattice_of
 from .pyramid import FEW, Pyramid
 
@@ -16,25 +17,31 @@ _MOST_CELLS = 60_000  # that random points fill; more points make the density sm
 _EMPTY = 200  # the most cells of the grid for each one filled
 _SOLID = 0.15  # the share of the points that must lie well inside; a shell or a wire has none
 _CUT = 0.8  # an outermost layer of sites this nearly as full as the next is a cut, and no rounded end
+_NOISE = 0.2, 0.4  # in cells, on a lattice and at random, as measured on discs
 _MARGIN = 3  # cells
 
 
 class Boundary(NamedTuple):
-    """Points of a curve or a surface, holes included.
+    """Points of a curve or a surface, holes included, in spatial order.
 
     Attributes:
         points, normals: (K, D); the normals point outward.
-        cut: (K,) whether each lies on a straight cut along the lattice, which may be the limit of the view.
+        limits: (L, D + 1) straight cuts along the lattice. They may be the limits of the view, and have
+            no points.
         step: The distance between neighbours.
-        grid: The frame of the `density`, which is 1 inside and 0 outside.
+        noise: About how far the points lie from the true boundary.
     """
 
     points: Array
     normals: Array
-    cut: Array
+    limits: Array
     step: float
-    grid: Lattice
-    density: Array
+    noise: float
+
+
+def beyond(limits: Array, points: Array) -> Array:
+    """Return whether each of (N, D) points lies on or past any of the `limits`."""
+    return (points @ limits[:, :-1].T + limits[:, -1] > 0).any(axis=1)
 
 
 def boundary_of(cloud: Pyramid) -> Boundary | None:
@@ -65,13 +72,15 @@ def _boundary(cloud: Pyramid) -> Boundary | None:
     if lattice and np.mean(levels > 0.8) < _SOLID:
         return None
     places, slopes = _crossings(density)
-    if len(places) < FEW:
-        return None
     normals = -slopes @ np.linalg.inv(grid.basis).T
     normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-300)
-    cut = _cuts(sites, places, grid.basis) if lattice else np.zeros(len(places), bool)
-    step = abs(np.linalg.det(grid.basis)) ** (1 / cloud.dimension)
-    return Boundary(grid.origin + places @ grid.basis, normals, cut, step, grid, density)
+    points, widths = grid.origin + places @ grid.basis, np.linalg.norm(grid.basis, axis=1)
+    limits = _limits(sites, grid) if lattice else np.empty((0, cloud.dimension + 1))
+    seen = np.flatnonzero(~beyond(limits, points))
+    if len(seen) < FEW:
+        return None
+    order, noise = seen[spatial_order(points[seen])], _NOISE[lattice is None] * widths.max()
+    return Boundary(points[order], normals[order], limits, float(widths.mean()), float(noise))
 
 
 def _bins(cloud: Pyramid) -> Lattice | None:
@@ -98,15 +107,15 @@ def _crossings(density: Array) -> tuple[Array, Array]:
     return np.concatenate(places), np.concatenate(slopes)
 
 
-def _cuts(sites: Array, places: Array, basis: Array) -> Array:
-    """Return whether each place, in steps, lies on a full outermost layer of the sites."""
-    cut = np.zeros(len(places), bool)
-    normals = np.array([n for n in product((-1, 0, 1), repeat=len(basis)) if any(n)])
-    # Only the layers that lie furthest apart make the frame of a grid; hexagons have two kinds.
-    gaps = 1 / np.linalg.norm(normals @ np.linalg.inv(basis).T, axis=1)
-    for normal in normals[(abs(normals).sum(axis=1) == 1) | (gaps > 0.8 * gaps.max())]:
-        layers = sites @ normal
+def _limits(sites: Array, grid: Lattice) -> Array:
+    """Return the half-spaces just past each full outermost layer of the sites."""
+    dimension, inverse, limits = len(grid.basis), np.linalg.inv(grid.basis), []
+    indices = np.array([n for n in product((-1, 0, 1), repeat=dimension) if any(n)])
+    # A grid is framed along its axes, or along layers that lie as far apart, as hexagons' do.
+    gaps = 1 / np.linalg.norm(indices @ inverse.T, axis=1)
+    for index in indices[(abs(indices).sum(axis=1) == 1) | (gaps > 0.8 * gaps.max())]:
+        layers = sites @ index
         last, before = (np.count_nonzero(layers == layers.max() - k) for k in (0, 1))
-        if last >= max(_CUT * before, 0.3 * len(sites) ** (1 - 1 / len(basis))):
-            cut |= places @ normal > layers.max() + 0.2
-    return cut
+        if last >= max(_CUT * before, 0.3 * len(sites) ** (1 - 1 / dimension)):
+            limits.append([*inverse @ index, -grid.origin @ inverse @ index - layers.max() - 0.2])
+    return np.array(limits).reshape(-1, dimension + 1)

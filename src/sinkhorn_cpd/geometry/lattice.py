@@ -8,17 +8,21 @@ from ..cloud import Array
 from .pyramid import FEW, Pyramid, sample_rows
 
 _EXACT = 1e-7  # in radii: smaller differences are the arithmetic's
-_PROBES = 64  # points whose neighbours suggest the steps
+_PROBES, _TRIED = 64, 10  # points on which a step is tested, and whose neighbours suggest one
 _NEIGHBOURS = 12, 600  # the second reaches the next slice of voxels 13 times as thick as they are wide
 _JITTER = 0.25  # in shortest steps: how far a point may lie from its site
 _OCCUPIED, _ON_SITES = 0.6, 0.9  # the share of points that have a neighbour a step away, and lie on a site
 
 
 class Lattice(NamedTuple):
-    """The sites `origin + indices @ basis`. The rows of `basis` (D, D) are the shortest steps, in order."""
+    """The sites `origin + indices @ basis`. The rows of `basis` (D, D) are the shortest steps, in order.
+
+    `jitter` is the points' root mean square distance from their sites, in shortest steps.
+    """
 
     origin: Array
     basis: Array
+    jitter: float = 0.0
 
     def coordinates(self, points: Array) -> Array:
         """Return (N, D) points in steps; those on sites get whole numbers."""
@@ -33,6 +37,12 @@ def lattice_of(cloud: Pyramid) -> Lattice | None:
     return cloud.derived[lattice_of]
 
 
+def gridded(cloud: Pyramid) -> bool:
+    """Whether every coordinate takes few values: a quick sign of a lattice along the axes."""
+    columns = np.sort(cloud.sample[:: 1 + len(cloud.sample) // 1024], axis=0)
+    return bool((np.diff(columns, axis=0) > _EXACT).mean(axis=0).max() < 0.5)
+
+
 def _steps(cloud: Pyramid) -> Array | None:
     """Return the shortest independent vectors that lead from most points to another."""
     probes = cloud.sample[sample_rows(len(cloud.sample), _PROBES)]
@@ -44,15 +54,18 @@ def _steps(cloud: Pyramid) -> Array | None:
             new = np.linalg.norm(offsets @ across, axis=2) > 0.7 * shortest
             if new.any(axis=1).mean() < 0.9:
                 break
-            candidates = offsets[np.arange(len(probes)), new.argmax(axis=1)][:16]
-            for step in candidates[np.argsort(np.linalg.norm(candidates, axis=1))]:
-                gaps, rows = cloud.tree.query(probes + step)
-                if np.mean(hit := gaps < 1.5 * _JITTER * shortest) > _OCCUPIED:
-                    basis = np.vstack([basis, (cloud.points[rows] - probes)[hit].mean(axis=0)])
-                    across = np.eye(cloud.dimension) - np.linalg.pinv(basis) @ basis
-                    break
-            else:
+            steps = offsets[np.arange(len(probes)), new.argmax(axis=1)][:_TRIED]
+            gaps, rows = cloud.tree.query(
+                probes + steps[:, None], distance_upper_bound=1.5 * _JITTER * shortest
+            )
+            hits = gaps < np.inf
+            lengths = np.where(hits.mean(axis=1) > _OCCUPIED, np.linalg.norm(steps, axis=1), np.inf)
+            if lengths[best := lengths.argmin()] == np.inf:
                 return None
+            basis = np.vstack(
+                [basis, (cloud.points[rows[best, hits[best]]] - probes[hits[best]]).mean(axis=0)]
+            )
+            across = np.eye(cloud.dimension) - np.linalg.pinv(basis) @ basis
         else:
             return basis
     return None
@@ -72,8 +85,11 @@ def _fitted(points: Array, basis: Array) -> Lattice | None:
         if len(near) == len(points):
             break
     places = lattice.coordinates(points)
-    gaps = np.linalg.norm((places - places.round()) @ lattice.basis, axis=1)
-    return lattice if np.mean(gaps < _JITTER * np.linalg.norm(basis[0])) > _ON_SITES else None
+    gaps = np.linalg.norm((places - places.round()) @ lattice.basis, axis=1) / np.linalg.norm(basis[0])
+    on = gaps[gaps < _JITTER]
+    return (
+        lattice._replace(jitter=float(np.sqrt(np.mean(on**2)))) if len(on) > _ON_SITES * len(gaps) else None
+    )
 
 
 def quantum(cloud: Pyramid) -> float:

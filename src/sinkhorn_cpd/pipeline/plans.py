@@ -27,6 +27,7 @@ from .refinement.open_motions import undo_open_motions
 from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
 from .refinement.warps.unfolding import unfold
+from .regions import all_rotations, by_boundaries, by_outlines, verify_boundaries
 from .scene import Kind, Scene
 from .stages import Plan
 from .verification.ranking import decided
@@ -83,16 +84,26 @@ POINTS: Plan[Array, Hypothesis] = Plan(
     refiners=(),
     assess=assess,
 )
+BOUNDARIES: Plan[Array, Hypothesis] = Plan(
+    rounds=((as_given, all_rotations), (coarse_features, correlation, symmetries)),
+    verify=verify_boundaries,
+    decided=decided,
+    refiners=(fit_the_winner,),
+    assess=assess,
+)
 ABSTRACT = replace(POINTS, rounds=((as_given,), (annealed,)))
 
 # What each kind of scene gets, in order, until the verdict is good.
 ADAPTERS: list[Adapter] = [in_plane, cropped]
 TABLE: dict[Kind, tuple[Plan | Adapter, ...]] = {
     Kind.SURFACES: (SURFACES,),
-    Kind.RELIEF: (RELIEF,),
+    Kind.RELIEF: (RELIEF, by_outlines),
     Kind.PART_OF_SCENE: (PART_OF_SCENE,),
     Kind.CURVES: (CURVES, POINTS),
+    Kind.LATTICE: (by_boundaries, POINTS),
+    Kind.FILLED: (POINTS, by_boundaries),
     Kind.PATTERN: (POINTS, SURFACES),
+    Kind.BOUNDARIES: (BOUNDARIES,),
     Kind.MARKS: (POINTS,),
     Kind.ABSTRACT: (ABSTRACT,),
 }

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..cloud import Array
-from ..geometry.pyramid import sample_rows
+from ..geometry.features import View
+from ..geometry.lattice import gridded, lattice_of
+from ..geometry.pyramid import Pyramid, sample_rows
 from ..models.motion import reflection
 from ..recipes.base import Problem
 from ..transforms import Linear
@@ -19,13 +21,26 @@ from .resolution import COARSE, ROUGH, Resolutions
 FEW = 30  # so few points are marks, and have no surface
 SCALE_STEP = 1.2  # views and descriptors serve scales up to half a step from their own
 _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
+_STRAYING = 0.1  # in steps: points that stray further from their sites can be known by it
 _LARGER = 4  # times as many cells make one cloud the other's surroundings
 _NEAR_TURN, _NEAR = math.radians(60), 1.0  # how far a guess may be off; the second is in radii
 
 
+def _regular(cloud: Pyramid) -> bool:
+    lattice = lattice_of(cloud)
+    return lattice is not None and lattice.jitter < _STRAYING
+
+
+def _filled(cloud: Pyramid, view: View) -> bool:
+    return view.filled if len(view) > ROUGH else cloud.local_spread > cloud.dimension - 0.6
+
+
 class Kind(Enum):
     MARKS = auto()  # a few single points
-    PATTERN = auto()  # points that fill an area or a volume, or lie along wires
+    LATTICE = auto()  # sites of regular grids
+    FILLED = auto()  # other points that fill an area or a volume
+    PATTERN = auto()  # points along wires, or surfaces lost in noise
+    BOUNDARIES = auto()  # of filled clouds, in their place
     CURVES = auto()  # outlines and scans in 2-D
     SURFACES = auto()
     RELIEF = auto()  # surfaces that are nearly planes
@@ -69,8 +84,13 @@ class Scene:
             return Kind.ABSTRACT
         if min(len(self.problem.source.pyramid), len(self.problem.target.pyramid)) < FEW:
             return Kind.MARKS
+        pyramids = self.problem.source.pyramid, self.problem.target.pyramid
+        if all(map(gridded, pyramids)) and all(map(_regular, pyramids)):
+            return Kind.LATTICE
         if all(self.clouds.flatness(count) < _SURFACE[self.dimension] for count in (COARSE, ROUGH)):
-            return Kind.PATTERN
+            if all(map(_regular, pyramids)):
+                return Kind.LATTICE
+            return Kind.FILLED if all(map(_filled, pyramids, self.clouds.views(COARSE))) else Kind.PATTERN
         if self.dimension == 2:
             return Kind.CURVES
         if self.clouds.gain > 1:

@@ -49,7 +49,7 @@ def multistart(
     unit = max(scale * radius, reach)
     points, others = (points - centre) @ linear.T / unit, (others - middle) / unit
     poses = np.tile(np.eye(dimension + 1), (_TURNS[dimension], 1, 1))
-    poses[:, :-1, :-1] = _turns(dimension)
+    poses[:, :-1, :-1] = rotations(dimension)
     for sigma, steps, share in _TIMETABLE:
         poses, masses = _anneal(points, weights, others, other_weights, poses, sigma, steps, backend)
         masses[0] = np.inf
@@ -103,7 +103,7 @@ def _gist(pyramid: Pyramid) -> tuple[Array, Array, Array, float]:
 
 
 @cache
-def _turns(dimension: int) -> Array:
+def rotations(dimension: int) -> Array:
     """Return evenly spread rotations, the identity first. In 3-D they are Alexa's super-Fibonacci spiral."""
     count = _TURNS[dimension]
     if dimension == 2:

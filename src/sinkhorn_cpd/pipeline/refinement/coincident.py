@@ -17,7 +17,7 @@ from ..verification.coincidence import RESOLUTION, SAME_POINT, Coincidence, coin
 from .fitted import Fitted
 
 _PAIRS = 4096  # the most points to fit
-_STEPS = 12
+_STEPS, _HOPEFUL = 12, 3  # at most, and while chance still explains the pairs
 _SETTLED = 0.3  # in standard deviations of the pose: a shorter step ends the fit
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the pairs leave open
 _LEVER = 4.0  # in root mean square gaps: points nearer than this to one line hold no turn about it
@@ -41,6 +41,8 @@ def fit_coincident(problem: Problem, pose: Linear, steps: int = _STEPS) -> tuple
         converged = bool(np.linalg.norm(pose.apply(found.points) - before) < _SETTLED * sigma)
         history += (sigma,)
         found = coincidence(source, target, pose.matrix, model.scaled, _PAIRS)
+        if len(history) >= _HOPEFUL and found.log_nfa > 0:
+            break
     count, spatial = len(found.points), pose.dimension <= 3
     gaps = found.partners - pose.apply(found.points)
     rmse = math.sqrt(np.vdot(gaps, gaps) / count) if count else math.nan

@@ -65,8 +65,11 @@ class Coincidence:
 
     @property
     def log_odds(self) -> float:
-        """That the pose is no accident. Even odds lie at one false alarm in 30 searches."""
-        return min(max(MEANINGFUL / 2 - self.log_nfa, -30.0), 30.0)
+        """That the pose is no accident. Even odds lie at one false alarm in 30 searches.
+
+        A copy has at least even odds: it may be only a grid that two views fill.
+        """
+        return min(max(MEANINGFUL / 2 - self.log_nfa, 0.0 if self.copy else -30.0), 30.0)
 
     @property
     def probability(self) -> float:

@@ -1,0 +1,111 @@
+"""How much better the boundaries of two filled clouds agree than a plain shape or chance would make them.
+
+A misfit is the geometric mean of the gaps between them, in units of their noise, and never under 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...cloud import Array
+from ...geometry.boundary import Boundary, beyond
+from ...geometry.pyramid import sample_rows
+from ...kernels.bvh import pack
+from ...kernels.neighbours import nearest
+from ...transforms import Linear
+
+NOISE_ALONE = 1.25  # the misfit of two samples of one shape
+_PROBES = 400  # of each boundary
+_ASIDE, _LUCK = 0.3, 0.7  # a search brings the misfit of a pose so many radii aside down to this share
+# Log odds for each e-fold of misfit: below the null's, above what two cuts of one specimen show, and above
+# the best pose's. Unrelated outlines stay 1.4 times above the null, give or take a fifth; and which of two
+# wrong poses wins by a third is chance.
+_BELOW_NULL, _ROUGH, _BEHIND = 20.0, 5.0, 9.0
+_ALIKE = 1.5
+_ALONG = 0.9  # the cosine within which normals belong to one face of a box
+
+
+class Agreement(NamedTuple):
+    """The `misfit` of the share of both boundaries that is `seen` within the other cloud's limits."""
+
+    misfit: float
+    seen: float
+
+
+def agreement(source: Boundary, target: Boundary, pose: Linear) -> Agreement:
+    gaps = np.concatenate([_gaps(source, target, pose), pose.scale * _gaps(target, source, pose.inverse())])
+    seen = gaps[~np.isnan(gaps)]
+    return Agreement(_misfit(seen, _noise(source, target, pose)), len(seen) / len(gaps))
+
+
+def log_odds(source: Boundary, target: Boundary, poses: list[Linear], found: list[Agreement]) -> Array:
+    """Return the log odds that each of some rival poses is right."""
+    misfits, seen = np.array(found).T
+    best = poses[int((misfits / seen.clip(0.01)).argmin())]
+    noise, radius = _noise(source, target, best), math.sqrt(target.points.var(axis=0).sum())
+    shifts = _ASIDE * radius * np.linalg.eigh(np.cov(target.points.T))[1].T
+    aside = [agreement(source, target, Linear.from_parts(best.linear, best.translation + s)) for s in shifts]
+    null = min(
+        plain_misfit(source, noise / best.scale),
+        plain_misfit(target, noise),
+        max(_LUCK * max(one.misfit for one in aside), NOISE_ALONE),
+    )
+    gains = np.log(null / misfits)
+    gains = np.minimum(gains, seen * gains) - 1.0 * (seen == 0)
+    first = gains.argmax()
+    odds = _BELOW_NULL * gains[first] - _ROUGH * max(math.log(misfits[first] / _ALIKE), 0)
+    return odds - _BEHIND * (gains[first] - gains)
+
+
+def plain_misfit(boundary: Boundary, noise: float) -> float:
+    """Return the misfit of the nearest ellipsoid or box, which may be only the shape of the view."""
+    points, normals = _probes(boundary)
+    points = points - points.mean(axis=0)
+    return min(_misfit(gaps(points, normals), noise) for gaps in (_from_ellipsoid, _from_box))
+
+
+def _noise(source: Boundary, target: Boundary, pose: Linear) -> float:
+    return math.hypot(pose.scale * source.noise, target.noise)
+
+
+def _misfit(gaps: Array, noise: float) -> float:
+    return max(math.exp(np.log1p((gaps / noise) ** 2).sum() / max(2 * len(gaps), 1)), NOISE_ALONE)
+
+
+def _probes(boundary: Boundary) -> tuple[Array, Array]:
+    rows = sample_rows(len(boundary.points), _PROBES)
+    return boundary.points[rows], boundary.normals[rows]
+
+
+def _gaps(own: Boundary, other: Boundary, pose: Linear) -> Array:
+    """Return how far some points of one boundary lie from the other; NaN where that was out of view."""
+    points, normals = _probes(own)
+    moved = pose.apply(points)
+    rows, squares = nearest(pack(moved), pack(other.points), np.inf)
+    across = abs(np.einsum("ij,ij->i", moved - other.points[rows], other.normals[rows]))
+    opposed = np.einsum("ij,ij->i", normals @ pose.linear.T, other.normals[rows]) < 0
+    gaps = np.maximum(across, np.sqrt(squares) - other.step) + other.step * opposed
+    return np.where(beyond(other.limits, moved), np.nan, gaps)
+
+
+def _from_ellipsoid(points: Array, normals: Array) -> Array:
+    count, dimension = points.shape
+    terms = np.column_stack([(points[:, :, None] * points[:, None]).reshape(count, -1), points])
+    quadric = np.linalg.lstsq(terms, np.ones(count))[0]
+    gradients = 2 * points @ quadric[:-dimension].reshape(dimension, dimension) + quadric[-dimension:]
+    return (terms @ quadric - 1) / np.linalg.norm(gradients, axis=1).clip(1e-9)
+
+
+def _from_box(points: Array, normals: Array) -> Array:
+    axes = np.empty((0, points.shape[1]))
+    for _ in range(points.shape[1]):  # each axis is the commonest normal across the earlier ones
+        across = normals - normals @ axes.T @ axes
+        axis = across[8 * (abs(across[::8] @ across.T) - _ALONG).clip(0).sum(axis=1).argmax()]
+        for _ in range(3):
+            axis = np.copysign((abs(along := across @ axis) - _ALONG).clip(0), along) @ across
+            axis /= np.linalg.norm(axis) or 1
+        axes = np.vstack([axes, axis])
+    axes = np.vstack([axes, -axes])
+    heights, faces = points @ axes.T, (normals @ axes.T).argmax(axis=1)
+    return np.max([heights[:, k] - np.median(heights[faces == k, k]) for k in np.unique(faces)], axis=0)
