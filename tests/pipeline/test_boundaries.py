@@ -5,7 +5,7 @@ import pytest
 from patterns import any_pose, lobed, on_grid, scattered, thinned
 from scenes import blob, heights, outline
 
-from sinkhorn_cpd.geometry.boundary import boundary_of
+from sinkhorn_cpd.geometry.boundary import beyond, boundary_of
 from sinkhorn_cpd.geometry.lattice import lattice_of
 from sinkhorn_cpd.geometry.pyramid import Pyramid
 
@@ -50,7 +50,7 @@ def test_the_boundary_of_a_ring_is_finer_than_the_grid(kind):
     assert 0.1 < np.mean(~outer) < 0.4
     assert np.sqrt(np.mean((radii - np.where(outer, 14, 6)) ** 2)) < 0.2
     assert np.mean(np.einsum("ij,ij->i", boundary.normals, arms) / radii * np.where(outer, 1, -1)) > 0.97
-    assert not boundary.cut.any()
+    assert not len(boundary.limits)
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
@@ -61,8 +61,9 @@ def test_random_points_have_a_boundary_too(dimension):
 
 
 @pytest.mark.parametrize("kind", ["square", "hexagonal", "cubic"])
-def test_a_cut_along_the_grid_is_marked(kind):
+def test_a_cut_along_the_grid_is_a_limit_and_no_boundary(kind):
     sites = on_grid(ball(12), BASES[kind], 8)
     boundary = boundary_of(Pyramid(sites[sites[:, 1] < 5] / 10))
-    assert boundary.cut[boundary.normals[:, 1] > 0.99].mean() > 0.9
-    assert boundary.cut[boundary.points[:, 1] < 0.4].mean() < 0.15
+    assert boundary.normals[:, 1].max() < 0.99
+    assert beyond(boundary.limits, sites[sites[:, 1] > 4] / 10).all()
+    assert beyond(boundary.limits, sites[sites[:, 1] < 3] / 10).mean() < 0.05

@@ -108,7 +108,7 @@ def _crossings(density: Array) -> tuple[Array, Array]:
 
 
 def _limits(sites: Array, grid: Lattice) -> Array:
-    """Return the half-spaces just past each full outermost layer of the sites."""
+    """Return the half-spaces that hold each full outermost layer of the sites."""
     dimension, inverse, limits = len(grid.basis), np.linalg.inv(grid.basis), []
     indices = np.array([n for n in product((-1, 0, 1), repeat=dimension) if any(n)])
     # A grid is framed along its axes, or along layers that lie as far apart, as hexagons' do.
@@ -117,5 +117,5 @@ def _limits(sites: Array, grid: Lattice) -> Array:
         layers = sites @ index
         last, before = (np.count_nonzero(layers == layers.max() - k) for k in (0, 1))
         if last >= max(_CUT * before, 0.3 * len(sites) ** (1 - 1 / dimension)):
-            limits.append([*inverse @ index, -grid.origin @ inverse @ index - layers.max() - 0.2])
+            limits.append([*inverse @ index, -grid.origin @ inverse @ index - layers.max() + 0.5])
     return np.array(limits).reshape(-1, dimension + 1)

@@ -7,6 +7,7 @@ from ..cloud import Array
 from .adapters import Adapter, cropped, in_plane
 from .assessment.findings import assess
 from .assessment.warps import findings as warp_findings
+from .hypotheses.constellations import mirrored_triangles, triangles
 from .hypotheses.correlation import by_correlation
 from .hypotheses.features import (
     coarse_features,
@@ -16,21 +17,22 @@ from .hypotheses.features import (
     scaled_features,
 )
 from .hypotheses.given import annealed, as_given
-from .hypotheses.multistart import from_all_rotations
+from .hypotheses.multistart import centred_rotations, from_all_rotations
 from .hypotheses.point_pairs import by_point_pairs
 from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
 from .hypothesis import Hypothesis, Ranked
-from .patterns import mirrored_triangles, triangles, verify_points
 from .refinement.finalists import fit_the_winner, refine_finalists
 from .refinement.open_motions import undo_open_motions
 from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
 from .refinement.warps.unfolding import unfold
-from .regions import all_rotations, by_boundaries, by_outlines, verify_boundaries
+from .regions import by_boundaries, by_outlines
 from .scene import Kind, Scene
 from .stages import Plan
+from .verification.points import verify_points
 from .verification.ranking import decided
+from .verification.regions import verify_boundaries
 from .verification.screening import verify_surfaces
 from .verification.warps import ranking as warp_ranking
 from .warp import Start, WarpHypothesis
@@ -85,7 +87,7 @@ POINTS: Plan[Array, Hypothesis] = Plan(
     assess=assess,
 )
 BOUNDARIES: Plan[Array, Hypothesis] = Plan(
-    rounds=((as_given, all_rotations), (coarse_features, correlation, symmetries)),
+    rounds=((as_given, centred_rotations), (coarse_features, correlation, symmetries)),
     verify=verify_boundaries,
     decided=decided,
     refiners=(fit_the_winner,),

@@ -1,7 +1,6 @@
-"""The stages for clouds that fill an area or a volume with different points, and so share only a boundary."""
+"""Adapters for clouds that fill an area or a volume with different points, and so share only a boundary."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,24 +11,14 @@ from ..geometry.correspondence import correspond
 from ..geometry.lattice import lattice_of
 from ..geometry.pyramid import Pyramid, sample_rows
 from ..geometry.scan import Scan
-from ..transforms import Linear
 from .adapters import Adapted, projected
-from .assessment.verdict import Outcome
-from .hypotheses.multistart import rotations
-from .hypothesis import Hypothesis, Ranked, poses_of
-from .refinement.last_fit import QUICK, last_fit
-from .resolution import COARSE, ROUGH
+from .assessment.verdict import Doubt, Finding, Outcome
 from .scene import Kind, Scene
-from .verification.boundaries import NOISE_ALONE, agreement, log_odds, plain_misfit
-from .verification.ranking import apart, merged
-from .verification.surfaces import point_to_plane_steps, tally
+from .verification.boundaries import NOISE_ALONE, plain_misfit
 
-_WIDTHS = 4.0, 3.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5  # in cells, of successive steps from a rough start
-_WEIGHED, _BEHIND = (
-    10,
-    1.8,
-)  # the poses weighed, and how many times the least misfit one may have to be fitted
 _PLAIN = 1.15 * NOISE_ALONE  # random points whose boundary is this near to a box or a ball have no shape
+_DEEP, _NOTCHED = 3.0, 0.1  # in a convex outline, under this share of the points lie so many steps inside
+_CONVEX = Finding(Doubt.WEAK_EVIDENCE, "only the outline holds the pose, and it may be the edge of the view")
 _THIN = 0.06  # the thickness of a flat part over its width, as standard deviations
 _LEVEL = 0.5  # neighbours on a flat part differ in height by at least this share of what any two points do
 
@@ -82,47 +71,26 @@ def by_outlines(scene: Scene) -> Adapted | None:
         scene, _flattened(problem.source, own), _flattened(problem.target, other), own, other, True
     )
     outlined = by_boundaries(flat.scene)
-    return outlined and Adapted(outlined.scene, lambda outcome: flat.back(outlined.back(outcome)))
+    if outlined is None:
+        return None
+    doubts = () if all(map(_notched, outlined.scene.derived[Boundary])) else (_CONVEX,)
+    if doubts and problem.guessed:
+        return None
+
+    def back(outcome: Outcome) -> Outcome:
+        confidence = min(outcome.confidence, 0.5) if doubts else outcome.confidence
+        return flat.back(
+            outlined.back(replace(outcome, findings=outcome.findings + doubts, confidence=confidence))
+        )
+
+    return Adapted(outlined.scene, back)
 
 
-def all_rotations(scene: Scene, ranked: Ranked) -> Array:
-    """Lay the centres together in evenly spread rotations, and as mirror images: sections get turned over."""
-    problem, dimension = scene.problem, scene.dimension
-    own, other = (scan.points.mean(axis=0) for scan in (problem.source, problem.target))
-    scale = scene.clouds.scale / problem.given.scale if scene.scaled and not problem.guessed else 1.0
-    starts = [scene.upright(mirror)[:-1, :-1] for mirror in (False, True)[: 2 - problem.guessed]]
-    linear = scale * np.concatenate([rotations(dimension) @ start for start in starts])
-    poses = np.tile(np.eye(dimension + 1), (len(linear), 1, 1))
-    poses[:, :-1, :-1], poses[:, :-1, -1] = linear, other - linear @ own
-    return poses
-
-
-def verify_boundaries(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | Array) -> Ranked:
-    """Settle the poses, fit the likeliest, and weigh them together with those so far."""
-    if not len(proposals):
-        return ranked
-    boundaries, views = scene.derived[Boundary], scene.clouds.views(ROUGH)
-    poses = scene.allowed(point_to_plane_steps(*views, np.asarray(proposals), _WIDTHS, scene.scaled))
-    if not len(poses):
-        return ranked
-    merits = np.log1p(tally(*views, poses).tight) + scene.plausible(poses) + 0.1 * ~scene.mirrored(poses)
-    poses = np.array([*poses_of(ranked), *poses[np.argsort(-merits, kind="stable")]])
-    rows = scene.distinct(poses, apart(scene, Hypothesis(poses[0], 0.0)), len(ranked) + _WEIGHED)
-    misfits = np.array([agreement(*boundaries, Linear(poses[row])).misfit for row in rows])
-    eligible = scene.plausible(poses[rows]) & ~scene.mirrored(poses[rows])
-    bar = _BEHIND * misfits[eligible].min(initial=np.inf)
-    fits = [hypothesis.fit for hypothesis in ranked if hypothesis.fit]
-    for row, misfit in zip(rows, misfits, strict=True):
-        if row >= len(ranked) and misfit <= bar:
-            pose = Linear(poses[row])
-            fits.append(
-                last_fit(scene.problem_for(poses[row]), pose, scene.at(pose.scale).size(COARSE), QUICK)
-            )
-    fitted = [fit.pose for fit in fits]
-    odds = log_odds(*boundaries, fitted, [agreement(*boundaries, pose) for pose in fitted]).tolist()
-    return merged(
-        scene, (), [Hypothesis(f.pose.matrix, one, fit=f) for f, one in zip(fits, odds, strict=True)]
-    )
+def _notched(outline: Boundary) -> bool:
+    """Whether a 2-D boundary has holes or notches, which the edge of a view does not."""
+    angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    heights = outline.points @ [np.cos(angles), np.sin(angles)]
+    return bool(np.mean((heights.max(axis=0) - heights).min(axis=1) > _DEEP * outline.step) > _NOTCHED)
 
 
 def _plane(cloud: Pyramid) -> Array | None:

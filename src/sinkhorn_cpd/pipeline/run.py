@@ -22,7 +22,9 @@ def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outc
                 break
         if outcomes and outcomes[-1].verdict == "good":
             break
-    return min(outcomes, key=lambda outcome: _VERDICTS.index(outcome.verdict))
+    return min(
+        outcomes, key=lambda outcome: (_VERDICTS.index(outcome.verdict), bool(outcome.weak_directions))
+    )
 
 
 def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:

@@ -99,7 +99,7 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
     elif scene.kind in (Kind.MARKS, Kind.ABSTRACT):
         yield Finding(Doubt.NO_EVIDENCE, "no more points coincide than would by chance")
     elif scene.kind in (Kind.FILLED, Kind.LATTICE):
-        reason = "the points fill an area or a volume with no shape to go by, and no more coincide than would by chance"
+        reason = "the points fill space with no shape to go by, and no more coincide than would by chance"
         yield Finding(Doubt.NO_EVIDENCE, reason)
     elif not (sliding and best.evidence is not None and (best.evidence[[AGREEING, OVER]] > _SLIDING).all()):
         reason = "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"

@@ -14,7 +14,9 @@ from ...geometry.pyramid import Pyramid
 from ...kernels.fitting import move
 from ...kernels.simd import WIDTH
 from ...kernels.triangles import frame_triangles, match_triangles
+from ..hypothesis import Ranked
 from ..refinement.growth import distinct, fit_each, grow
+from ..scene import Kind, Scene
 from ..verification.coincidence import MEANINGFUL, coincidence
 
 
@@ -41,6 +43,19 @@ class _Stars(NamedTuple):
     rows: Array
     offsets: Array
     places: Array
+
+
+def triangles(scene: Scene, ranked: Ranked, mirror: bool = False) -> Array:
+    clouds = scene.problem.source.pyramid, scene.problem.target.pyramid
+    # On a lattice all triangles are alike, and only a copy or the way its points stray can show.
+    effort = 1 if scene.kind is Kind.LATTICE else 3
+    return constellations(
+        *clouds, scene.scaled, np.linalg.det(scene.upright(mirror)) < 0, scene.neighbourhood, effort
+    )
+
+
+def mirrored_triangles(scene: Scene, ranked: Ranked) -> Array:
+    return np.empty(0) if scene.problem.guessed else triangles(scene, ranked, True)
 
 
 def constellations(

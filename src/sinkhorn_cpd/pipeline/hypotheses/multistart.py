@@ -32,6 +32,18 @@ def from_all_rotations(scene: Scene, ranked: Ranked) -> Array:
     return multistart(clouds.source, clouds.target, problem.given.matrix, problem.backend, scene.scaled)
 
 
+def centred_rotations(scene: Scene, ranked: Ranked) -> Array:
+    """Lay the centres together in evenly spread rotations, and as mirror images: sections get turned over."""
+    problem, dimension = scene.problem, scene.dimension
+    own, other = (scan.points.mean(axis=0) for scan in (problem.source, problem.target))
+    scale = scene.clouds.scale / problem.given.scale if scene.scaled and not problem.guessed else 1.0
+    starts = [scene.upright(mirror)[:-1, :-1] for mirror in (False, True)[: 2 - problem.guessed]]
+    linear = scale * np.concatenate([rotations(dimension) @ start for start in starts])
+    poses = np.tile(np.eye(dimension + 1), (len(linear), 1, 1))
+    poses[:, :-1, :-1], poses[:, :-1, -1] = linear, other - linear @ own
+    return poses
+
+
 def multistart(
     source: Pyramid, target: Pyramid, start: Array, backend: Backend = CPU, scaled: bool = False
 ) -> Array:
