@@ -43,7 +43,9 @@ def test_voxel_masks_do_not_snap_to_their_grid(degrees, slices):
 def test_the_frame_of_a_capture_area_does_not_hold_the_pose(seed):
     shape, truth = lobed(seed, 2, 22), plane_motion(5, (2.5, -1.5))
     source, target = (on_grid(shape, np.eye(2), 22, pose) for pose in (None, truth))
-    check(source[source[:, 0] < 12], target[target[:, 0] < 12], truth, 0.5)
+    result = sc.register(source[source[:, 0] < 12], target[target[:, 0] < 12])
+    assert rmse(source, result, truth) < 0.5
+    assert result.confidence > 0.7
 
 
 @pytest.mark.parametrize("guess", [None, np.eye(3)], ids=["searched", "guessed"])

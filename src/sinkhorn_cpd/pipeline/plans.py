@@ -7,7 +7,7 @@ from ..cloud import Array
 from .adapters import Adapter, cropped, in_plane
 from .assessment.findings import assess
 from .assessment.warps import findings as warp_findings
-from .hypotheses.constellations import mirrored_triangles, triangles
+from .hypotheses.constellations import mirrored_triangles, some_triangles, triangles
 from .hypotheses.correlation import by_correlation
 from .hypotheses.features import (
     coarse_features,
@@ -28,6 +28,7 @@ from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
 from .refinement.warps.unfolding import unfold
 from .regions import by_boundaries, by_outlines
+from .resolution import FINE, FINEST, ROUGH
 from .scene import Kind, Scene
 from .stages import Plan
 from .verification.points import verify_points
@@ -93,6 +94,7 @@ BOUNDARIES: Plan[Array, Hypothesis] = Plan(
     refiners=(fit_the_winner,),
     assess=assess,
 )
+COMMON_POINTS = replace(POINTS, rounds=((some_triangles,),))
 ABSTRACT = replace(POINTS, rounds=((as_given,), (annealed,)))
 
 # What each kind of scene gets, in order, until the verdict is good.
@@ -101,7 +103,7 @@ TABLE: dict[Kind, tuple[Plan | Adapter, ...]] = {
     Kind.SURFACES: (SURFACES,),
     Kind.RELIEF: (RELIEF, by_outlines),
     Kind.PART_OF_SCENE: (PART_OF_SCENE,),
-    Kind.CURVES: (CURVES, POINTS),
+    Kind.CURVES: (CURVES,),
     Kind.LATTICE: (by_boundaries, POINTS),
     Kind.FILLED: (POINTS, by_boundaries),
     Kind.PATTERN: (POINTS, SURFACES),
@@ -127,6 +129,15 @@ GUIDED_WARP = replace(
 )
 
 
+def _row(scene: Scene) -> tuple[Plan | Adapter, ...]:
+    """A few points on a surface or a curve may be the other cloud's own, as stems on the ground are."""
+    row = TABLE[scene.kind]
+    fewer, more = sorted((len(scene.problem.source.pyramid), len(scene.problem.target.pyramid)))
+    if POINTS in row or scene.kind in (Kind.BOUNDARIES, Kind.ABSTRACT) or fewer > FINE:
+        return row
+    return (COMMON_POINTS, *row) if fewer < ROUGH / 2 and more < FINEST else (*row, COMMON_POINTS)
+
+
 def attempts(scene: Scene) -> Iterator[Plan | Adapter]:
     """Yield what to try on a scene. A guess is tried by itself before any search."""
     problem = scene.problem
@@ -134,7 +145,7 @@ def attempts(scene: Scene) -> Iterator[Plan | Adapter]:
         yield GUIDED_WARP if starts.is_guided(problem) else WARP
         return
     yield from ADAPTERS
-    for attempt in TABLE[scene.kind]:
+    for attempt in _row(scene):
         if isinstance(attempt, Plan) and problem.guessed:
             rounds = (
                 tuple(one for one in generators if one is not as_given) for generators in attempt.rounds

@@ -22,9 +22,11 @@ def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outc
                 break
         if outcomes and outcomes[-1].verdict == "good":
             break
-    return min(
-        outcomes, key=lambda outcome: (_VERDICTS.index(outcome.verdict), bool(outcome.weak_directions))
-    )
+    return min(outcomes, key=_doubt)
+
+
+def _doubt(outcome: Outcome) -> tuple[int, bool, float]:
+    return _VERDICTS.index(outcome.verdict), bool(outcome.weak_directions), -outcome.confidence
 
 
 def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:

@@ -45,13 +45,17 @@ class _Stars(NamedTuple):
     places: Array
 
 
-def triangles(scene: Scene, ranked: Ranked, mirror: bool = False) -> Array:
+def triangles(scene: Scene, ranked: Ranked, mirror: bool = False, effort: int = len(_PASSES)) -> Array:
     clouds = scene.problem.source.pyramid, scene.problem.target.pyramid
     # On a lattice all triangles are alike, and only a copy or the way its points stray can show.
-    effort = 1 if scene.kind is Kind.LATTICE else 3
+    effort = 1 if scene.kind is Kind.LATTICE else effort
     return constellations(
         *clouds, scene.scaled, np.linalg.det(scene.upright(mirror)) < 0, scene.neighbourhood, effort
     )
+
+
+def some_triangles(scene: Scene, ranked: Ranked) -> Array:
+    return triangles(scene, ranked, effort=1)
 
 
 def mirrored_triangles(scene: Scene, ranked: Ranked) -> Array:
