@@ -56,10 +56,6 @@ class Surfels:
         points = self.points @ pose[:-1, :-1].T + pose[:-1, -1]
         return Surfels(points, self.normals @ turn, self.flatness, self.rims @ turn, scale * self.size)
 
-    def walled(self) -> "Surfels":
-        """Return them with each rim as the wall that would stand there if the sheet were thick."""
-        return replace(self, normals=np.where(self.rims.any(axis=1)[:, None], self.rims, self.normals))
-
     def thinned(self, size: float) -> "Surfels":
         """Return the flattest in each cell `size` wide."""
         order = np.argsort(-self.flatness, kind="stable")

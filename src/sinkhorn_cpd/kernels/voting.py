@@ -11,7 +11,43 @@ from .jit import helper, kernel
 AZIMUTHS = 24  # bins round the circle
 TURNS = 32  # bins of the rotation about a reference point's normal
 FACINGS = 27  # bins of an undirected normal: three faces of a cube, each in nine
-_PEAK = 2  # in cells: how far a peak of the correlation hides lesser ones
+
+
+@kernel
+def tabulate(keys: Array, values: Array, count: int, most: int) -> tuple[Array, Array]:
+    """Return the table of int32 `values` under `count` keys. Values under any other key are left out.
+
+    Of a key's values, at most `most` are kept, evenly spaced.
+    """
+    starts, totals, seen = np.zeros(count + 1, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for key in keys:
+        if 0 <= key < count:
+            totals[key] += 1
+    for key in range(count):
+        starts[key + 1] = starts[key] + min(totals[key], most)
+    entries = np.empty(starts[count], np.int32)
+    for i in range(len(keys)):
+        key = keys[i]
+        if 0 <= key < count:
+            place = seen[key] if totals[key] <= most else seen[key] * most // totals[key]
+            entries[starts[key] + place] = values[i]
+            seen[key] += 1
+    return starts, entries
+
+
+@kernel
+def dilate(starts: Array, entries: Array, width: int) -> tuple[Array, Array]:
+    """Return a table of grid cells in which each covers the 2 × 2 from itself on, and none is repeated."""
+    owners, count = np.zeros(width * width, np.int32), 0
+    wide_starts, wide = np.zeros(len(starts), np.int64), np.empty(4 * len(entries) + 1, np.int32)
+    for key in range(1, len(starts)):
+        for entry in range(starts[key - 1], starts[key]):
+            for corner in range(4):
+                wide[count] = cell = entries[entry] + (corner >> 1) * width + (corner & 1)
+                count += owners[cell] != key
+                owners[cell] = key
+        wide_starts[key] = count
+    return wide_starts, wide[:count]
 
 
 @kernel
@@ -28,37 +64,51 @@ def correlate(
 ) -> None:
     """Find, at each angle, the translations that lay the most voters on entries of their own key.
 
-    A row of `voters` (at most 255) is x and y in cells, an azimuth in radians and a layer. Its key is
-    layer × AZIMUTHS + its turned azimuth's bin. An entry is a cell, y × `width` + x, of a square grid,
-    and lies further from its border than any voter from the origin. `peaks[angle]` becomes rows of votes, x
-    and y, the highest first, from within `window` = (x0, x1, y0, y1).
+    A row of `voters` is x and y in cells, an azimuth in radians, a layer and a whole number of votes. Its key
+    is layer × AZIMUTHS + its turned azimuth's bin. An entry is a cell, y × `width` + x, of a square grid, and
+    lies further from its border than any voter from the origin.
+
+    `peaks[angle]`, zeros at first, becomes rows of votes, x and y: the highest local maxima in `window`,
+    which is (x0, x1, y0, y1) and leaves out the border.
     """
-    flat, tops = np.empty(width * width, np.uint8), np.empty(width, np.uint8)
-    x0, x1, y0, y1 = window[0], window[1], window[2], window[3]
+    grid, tops = np.empty(width * width, np.int16), np.empty(width, np.int16)
     for turn in range(start, stop):
-        for cell in range(len(flat)):
-            flat[cell] = 0
-        cosine, sine = np.cos(angles[turn]), np.sin(angles[turn])
+        for cell in range(len(grid)):
+            grid[cell] = 0
+        cosine, sine, best = np.cos(angles[turn]), np.sin(angles[turn]), peaks[turn]
         for i in range(len(voters)):
             x, y = cosine * voters[i, 0] - sine * voters[i, 1], sine * voters[i, 0] + cosine * voters[i, 1]
-            shift = int(np.floor(y + 0.5)) * width + int(np.floor(x + 0.5))
+            shift, votes = int(np.floor(y + 0.5)) * width + int(np.floor(x + 0.5)), np.int16(voters[i, 4])
             azimuth = int(np.floor((voters[i, 2] + angles[turn]) * (AZIMUTHS / (2 * np.pi)) + 0.5))
             key = int(voters[i, 3]) * AZIMUTHS + azimuth % AZIMUTHS
             for entry in range(np.uint64(starts[key]), np.uint64(starts[key + 1])):
-                flat[np.uint64(entries[entry] - shift)] += 1
-        for row in range(y0, y1):
-            tops[row] = _highest(flat[row * width + x0 : row * width + x1])
-        for peak in range(peaks.shape[1]):
-            votes, row, column = _highest(tops[y0:y1]), y0, x0
-            while tops[row] < votes:
-                row += 1
-            while flat[row * width + column] < votes:
-                column += 1
-            peaks[turn, peak, 0], peaks[turn, peak, 1], peaks[turn, peak, 2] = votes, column, row
-            for near in range(max(row - _PEAK, y0), min(row + _PEAK + 1, y1)):
-                for cell in range(max(column - _PEAK, x0), min(column + _PEAK + 1, x1)):
-                    flat[near * width + cell] = 0
-                tops[near] = _highest(flat[near * width + x0 : near * width + x1])
+                grid[np.uint64(entries[entry] - shift)] += votes
+        least, worst = 1, 0
+        for row in range(window[2], window[3]):
+            tops[row] = _highest(grid[row * width + window[0] : row * width + window[1]])
+            least = max(least, tops[row] // 2)
+        for row in range(window[2], window[3]):
+            if tops[row] < least:
+                continue
+            for cell in range(row * width + window[0], row * width + window[1]):
+                own = grid[cell]
+                if own < least or own <= grid[cell - 1] or own < grid[cell + 1]:
+                    continue
+                top, mass, x, y = True, 0.0, 0.0, 0.0
+                for k in range(9):
+                    other = grid[cell + (k // 3 - 1) * width + k % 3 - 1]
+                    top &= other < own or (other == own and k >= 4)
+                    excess = max(other - 0.7 * own, 0.0)
+                    mass, x, y = mass + excess, x + excess * (k % 3 - 1), y + excess * (k // 3 - 1)
+                if top:
+                    best[worst, 0], best[worst, 1], best[worst, 2] = (
+                        own,
+                        cell % width + x / mass,
+                        row + y / mass,
+                    )
+                    for k in range(len(best)):
+                        worst = k if best[k, 0] < best[worst, 0] else worst
+                    least = max(least, int(best[worst, 0]) + 1)
 
 
 @helper
@@ -144,3 +194,22 @@ def vote_pairs(features: Array, starts: Array, entries: Array, references: int, 
                     lean = (after - before) / (before + own + after + 1e-9)
                     peaks[row, 0], peaks[row, 1] = own + max(before, after), cell // TURNS
                     peaks[row, 2] = (cell % TURNS + 7 / 16 + lean) / TURNS
+
+
+@kernel
+def first_apart(places: Array, apart: float, most: int) -> Array:
+    """Return at most `most` rows of `places`, in order, that are each over `apart` from those kept before."""
+    kept, count = np.empty(most, np.int64), 0
+    for row in range(len(places)):
+        alone = count < most
+        for k in range(count):
+            if not alone:
+                break
+            square = 0.0
+            for axis in range(places.shape[1]):
+                square += (places[row, axis] - places[kept[k], axis]) ** 2
+            alone = square > apart * apart
+        if alone:
+            kept[count] = row
+            count += 1
+    return kept[:count]

@@ -1,196 +1,179 @@
-"""Lay dominant planes together, then try every remaining rotation, with translation by correlation."""
+"""Lay dominant planes together, then try every remaining rotation, with translation by correlation.
+
+Only marks vote: the surfels that hold a motion in the plane, such as walls, rims and the steeper slopes.
+A mark meets those of its own height that face its own way, so each rotation costs few votes.
+"""
 
 import math
-from itertools import product
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
-from ...geometry.pyramid import Pyramid, sample_rows
+from ...geometry.pyramid import Pyramid
 from ...geometry.surfels import Surfels
 from ...kernels.pool import over_rows
-from ...kernels.voting import AZIMUTHS, correlate
-from .shortlist import FEWEST, MOST, Near, cell_size, distinct, drawn, handed, standard_size, within
+from ...kernels.voting import AZIMUTHS, correlate, dilate, tabulate
+from .laying import Laying, layings
+from .relief import relief_poses
+from .shortlist import Near, drawn, frames_along, shortlist, turns_about_z
 
-_CELLS = {2: 300, 3: 5000}
-_MOST_CELLS = 30_000
-_VOTERS = 200
-_GRID = 400
-_ANGLES = 240
-_PEAKS = 6
-_DIRECTIONS = 3
-_LAYINGS = 6
-_CONE = math.cos(math.radians(15))
-_STEP = 2.0
-_SHARE = 0.7
+_CELLS = {2: 300, 3: 4000}  # surfels of the smaller cloud: enough to show a bolt hole
+_STEP = 2.0  # in surfels: the bins of translations and heights
+_ANGLES, _BINS = 240, 4e7  # the most rotations, and the most bins of all of them together
+_VOTERS = 200  # marks of the smaller cloud; more find no more poses
+_VOTES = 1e4  # shared among them, to fit 16 bits
+_POWER = 0.75  # of its leverage gives a voter's votes: at 0 a corridor's walls hide its doors
+_PEAKS = 8  # of each rotation
+_LONGEST = 5.0  # in mean distances from the centre: marks further out move too far between rotations
+_RIM = 0.5  # what a rim is worth against a wall, since it may be only the limit of a view
+_FLOOR, _RIMMED, _WALL = (
+    0.97,
+    0.7,
+    0.4,
+)  # the normal's z above which it has no azimuth, has rims, or is upward
+_WEAK = 0.2  # of the mean leverage: surfels with less are no marks
+
+
+class _Marks(NamedTuple):
+    """(N,) each: x and y as a complex number, the height, the upward normal's azimuth and z, and a weight."""
+
+    places: Array
+    heights: Array
+    azimuths: Array
+    levels: Array
+    weights: Array
+
+
+class _Grid(NamedTuple):
+    """A table of marks by layer and azimuth; see `kernels.voting.correlate`."""
+
+    starts: Array
+    entries: Array
+    width: int
+    corner: complex
+    bottom: float
+    step: float
 
 
 def by_correlation(
     source: Pyramid, target: Pyramid, mirror: bool = False, scale: float = 1.0, near: Near | None = None
 ) -> Array:
-    """Return (P, D + 1, D + 1) distinct poses of the source on the target, the likeliest first."""
-    dimension = source.dimension
-    none, first = np.empty((0, dimension + 1, dimension + 1)), handed(dimension, mirror, scale)
-    if dimension not in _CELLS or min(len(source), len(target)) < FEWEST:
-        return none
-    size = cell_size(source, target, scale, _CELLS[dimension], _MOST_CELLS)
-    moving, fixed = Surfels.of(source, standard_size(size / scale)).moved(first), Surfels.of(target, size)
-    if min(len(moving), len(fixed)) < FEWEST:
-        return none
-    swapped = len(moving) > len(fixed)
-    small, large = (fixed, moving) if swapped else (moving, fixed)
-    found = [_correlated(small, large, *laying) for laying in _layings(small, large)]
-    poses, shares = (np.concatenate(column) for column in zip(*found, strict=True))
-    poses = poses[np.argsort(-shares, kind="stable")[:2000]]
-    poses = poses[distinct(poses, small.points, 2 * _STEP * size, MOST)]
-    poses = (np.linalg.inv(poses) if swapped else poses) @ first
-    return poses[within(poses, near)]
+    """Return (P, D + 1, D + 1) poses of the source on the target; see `shortlist.shortlist`."""
+    if source.dimension not in _CELLS:
+        return np.empty((0, source.dimension + 1, source.dimension + 1))
+    return shortlist(_find, _CELLS[source.dimension], source, target, mirror, scale, near)
 
 
-def _layings(small: Surfels, large: Surfels) -> list[tuple[Array, Array]]:
-    """Return pairs of motions, one for each cloud, after which only a motion in x and y may be missing."""
-    if small.points.shape[1] == 2:
-        return [(np.eye(3), np.eye(3))]
-    step = small.size / 2
-    own, other = ([(up, *_profile(c, up, step)) for up in _directions(c)] for c in (small, large))
-    found = []
-    for (up, low, counts), (other_up, other_low, other_counts) in product(own, other):
-        for sign, bottom in (1, low), (-1, -low - step * (counts.shape[1] - 1)):
-            shared = sum(
-                np.correlate(b, a[::sign], "full") for a, b in zip(counts, other_counts, strict=True)
-            )
-            shared = np.pad(shared, 1)
-            tops = np.flatnonzero((shared[1:-1] > shared[:-2]) & (shared[1:-1] >= shared[2:]))
-            for top in tops[np.argsort(-shared[tops + 1])[:2]]:
-                lift = other_low - bottom + step * (top - counts.shape[1] + 1)
-                found.append((shared[top + 1], sign * up, lift, other_up))
-    found.sort(key=lambda laying: -laying[0])
-    return [
-        (_upright(up, lift), _upright(other_up, 0.0))
-        for shared, up, lift, other_up in found[:_LAYINGS]
-        if shared >= _SHARE * found[0][0]
-    ]
+def _find(small: Surfels, large: Surfels, near: Near | None) -> Array:
+    dimension = small.points.shape[1]
+    arms = np.sqrt(np.einsum("ij,ij->i", small.points, small.points))
+    arm, longest = arms.mean(), min(arms.max(), _LONGEST * arms.mean())
+    step = max(_STEP * small.size, 2 * math.pi * arm / _ANGLES)
+
+    @cache
+    def frame(up: tuple[float, ...]) -> Array:
+        return frames_along(np.array([up]))[0] if up else np.eye(3)
+
+    @cache
+    def voters_along(up: tuple[float, ...]) -> _Marks:
+        marks = _marks(small.moved(frame(up)))
+        rows = drawn(marks.weights * (abs(marks.places) <= longest), _VOTERS)
+        return _Marks(*(column[rows] for column in marks))
+
+    @cache
+    def grid_along(up: tuple[float, ...]) -> _Grid:
+        return _grid(_marks(large.moved(frame(up))), step, arm, longest)
+
+    poses, tallies = [np.empty((0, dimension + 1, dimension + 1))], [np.empty(0)]
+    for laying in layings(small, large, near) if dimension == 3 else [Laying((), 1, 0.0, ())]:
+        voters, grid = voters_along(laying.own), grid_along(laying.other)
+        own, other = frame(laying.own).copy(), frame(laying.other)
+        if laying.sign < 0:  # half a turn about x
+            own[1:3] *= -1
+            voters = _Marks(voters.places.conj(), -voters.heights, math.pi - voters.azimuths, *voters[3:])
+        own[2, -1] += laying.lift
+        voters = voters._replace(heights=voters.heights + laying.lift)
+        found, votes = _peaks(voters, grid, arm, near and (other @ near[0] @ np.linalg.inv(own), *near[1:]))
+        motions = turns_about_z(found[:, 2], dimension)
+        motions[:, :2, -1] = found[:, :2]
+        poses.append(other.T @ motions @ own)
+        tallies.append(votes * laying.share**2)
+    ranked = np.concatenate(poses)[np.argsort(-np.concatenate(tallies), kind="stable")]
+    relief = relief_poses(small, large, near) if dimension == 3 else ranked[:0]
+    return np.insert(ranked, np.minimum(np.arange(len(relief)), len(ranked)), relief, axis=0)
 
 
-def _directions(cloud: Surfels) -> list[Array]:
-    """Return the commonest directions of the normals, by mean shift."""
-    rows = sample_rows(len(cloud), 2000)
-    normals, weights = cloud.normals[rows], cloud.flatness[rows] ** 2 + 1e-9
-    seeds = normals[drawn(weights, 48)]
-    cones = (abs(seeds @ normals.T) > _CONE) * 1.0
-    found, most = [], (cones @ weights).max()
-    while len(found) < _DIRECTIONS and (cones @ weights).max() > 0.2 * most:
-        up = seeds[np.argmax(cones @ weights)]
-        for _ in range(8):
-            cosines = normals @ up
-            up = (weights * cosines * (abs(cosines) - _CONE + 0.03).clip(0) ** 2) @ normals
-            up /= np.linalg.norm(up)
-        found.append(up)
-        weights = weights * (abs(normals @ up) < 0.85) * (cones[np.argmax(cones @ weights)] == 0)
-    return found
-
-
-def _profile(cloud: Surfels, up: Array, step: float) -> tuple[float, Array]:
-    """Return the lowest height, and (2, H) the root of the area of walls and of floors at each step above."""
-    heights, floor = cloud.points @ up / step, (cloud.normals @ up) ** 4
-    middle = np.median(heights)
-    heights = heights.clip(middle - 500, middle + 500)
-    low = heights.min() - 1
-    bins = np.rint(heights - low).astype(int)
-    counts = [
-        np.convolve(np.bincount(bins, w, bins.max() + 2), [1, 2, 1], "same") for w in (1 - floor, floor)
-    ]
-    return low * step, np.sqrt(np.clip(counts, 0, None))
-
-
-def _upright(up: Array, lift: float) -> Array:
-    """Return a rigid motion that turns `up` to z, and then lifts."""
-    x = np.cross(up, np.eye(3)[np.argmin(abs(up))])
-    x /= np.linalg.norm(x)
-    pose = np.eye(4)
-    pose[:3, :3], pose[2, 3] = (x, np.cross(up, x), up), lift
-    return pose
-
-
-def _leverage(cloud: Surfels) -> Array:
-    """(N,) each surfel's share in fixing a motion in x and y. They sum to about 3."""
-    (x, y), (nx, ny) = (cloud.points - cloud.points.mean(axis=0)).T[:2], cloud.normals.T[:2]
-    rows = np.array([nx, ny, (x * ny - y * nx) / math.sqrt(np.mean(x * x + y * y) + 1e-30)]) * cloud.flatness
+def _leverage(places: Array, normals: Array) -> Array:
+    """(N,) each surfel's share in holding a motion in the plane, from complex places and normals."""
+    arms = places - places.mean()
+    rows = np.array([normals.real, normals.imag, (arms.conj() * normals).imag / (abs(arms).mean() + 1e-30)])
     matrix = rows @ rows.T
     return np.einsum(
         "ij,ij->j", np.linalg.inv(matrix + (1e-3 * matrix.trace() + 1e-30) * np.eye(3)) @ rows, rows
     )
 
 
-def _marks(cloud: Surfels, pose: Array) -> tuple[Array, Array]:
-    """Return (N, 5) x, y, height, azimuth and the normal's z of what tells places apart, and its leverage."""
-    cloud = cloud.moved(pose)
-    if cloud.points.shape[1] == 2:
-        zeros = np.zeros(len(cloud))
-        azimuths = np.arctan2(cloud.normals[:, 1], cloud.normals[:, 0])
-        return np.column_stack([cloud.points, zeros, azimuths, zeros]), _leverage(cloud)
-    walled = cloud.walled()
-    rims = np.flatnonzero(cloud.rims.any(axis=1) & (abs(cloud.normals[:, 2]) > 0.7))
-    weights, rim_weights = _leverage(cloud), _leverage(walled)
-    rim_weights[cloud.rims.any(axis=1) & (abs(cloud.normals[:, 2]) <= 0.7)] = 0
-    weights = weights + rim_weights
-    weights[rims] -= rim_weights[rims]
-    weights = np.concatenate([weights, rim_weights[rims]])
-    rows = np.flatnonzero(weights > 0.2 * weights.mean())
-    points = np.concatenate([cloud.points, cloud.points[rims]])[rows]
-    normals = np.concatenate([cloud.normals, cloud.rims[rims]])[rows]
-    normals *= np.where(normals[:, 2:] < 0, -1, 1)
-    return np.column_stack([points, np.arctan2(normals[:, 1], normals[:, 0]), normals[:, 2]]), weights[rows]
-
-
-def _correlated(small: Surfels, large: Surfels, own: Array, other: Array) -> tuple[Array, Array]:
-    """Return the poses at the peaks of the correlation for one laying, and the share of voters for each."""
-    (voters, weights), (marks, _) = _marks(small, own), _marks(large, other)
-    voters = voters[drawn(weights, _VOTERS)]
-    if not len(voters) or not len(marks):
-        return np.empty((0, *own.shape)), np.empty(0)
-    centre = voters[:, :2].mean(axis=0)
-    voters[:, :2] -= centre
-    arms = np.hypot(voters[:, 0], voters[:, 1])
-    low, high = marks[:, :2].min(axis=0), marks[:, :2].max(axis=0)
-    arm = math.sqrt(np.mean(arms**2))
-    step = max(_STEP * small.size, ((high - low).max() + 2 * arms.max()) / _GRID, 2 * math.pi * arm / _ANGLES)
-    margin = int(arms.max() / step) + 3
-    low, width = low - margin * step, int((high - low).max() / step) + 2 * margin + 2
-    bottom = voters[:, 2].min()
-    layers = np.rint((voters[:, 2] - bottom) / step).clip(0, 1000)
-    voters = np.column_stack([voters[:, :2] / step, voters[:, 3], 2 * layers + (voters[:, 4] > 0.85)])
-    marks[:, :3] = (marks[:, :3] - [*low, bottom]) / step
-    starts, entries = _table(marks, int(layers.max()) + 1, width)
-    angles = np.linspace(0, 2 * math.pi, max(int(2 * math.pi * arm / step), AZIMUTHS), endpoint=False)
-    peaks = np.empty((len(angles), _PEAKS, 3), np.int64)
-    window = np.array([0, width, 0, width])
-    work = 5.0 * len(angles) * len(voters) * len(entries) / len(starts)
-    over_rows(correlate, len(angles), work, angles, voters, starts, entries, width, window, peaks)
-    votes, angles = peaks[:, :, 0].ravel(), angles.repeat(_PEAKS)
-    poses = np.tile(np.eye(len(own)), (len(votes), 1, 1))
-    poses[:, 0, 0] = poses[:, 1, 1] = np.cos(angles)
-    poses[:, 1, 0], poses[:, 0, 1] = np.sin(angles), -np.sin(angles)
-    poses[:, :2, -1] = low + step * peaks[:, :, 1:].reshape(-1, 2) - poses[:, :2, :2] @ centre
-    return np.linalg.inv(other) @ poses @ own, votes / len(voters)
-
-
-def _table(marks: Array, layers: int, width: int) -> tuple[Array, Array]:
-    """Enter each mark in the two nearest bins of its x, y, height and azimuth; a wall faces both ways."""
-    x, y, layer, azimuth = np.floor(marks[:, :4] * [1, 1, 1, AZIMUTHS / (2 * math.pi)]).astype(int).T
-    walls, floors, slopes = marks[:, 4] < 0.4, marks[:, 4] > 0.8, marks[:, 4] < 0.9
-    area, found = width * width, []
-    for rows, kind, turn in (slopes, 0, 0), (walls, 0, AZIMUTHS // 2), (floors, 1, 0):
-        for up, ahead in product((0, 1), repeat=2):
-            kept = rows & (layer + up >= 0) & (layer + up < layers)
-            keys = (2 * (layer[kept] + up) + kind) * AZIMUTHS + (azimuth[kept] + turn + ahead) % AZIMUTHS
-            found.append(keys * area + y[kept] * width + x[kept])
-    codes = _unique(_unique(np.concatenate(found))[:, None] + [0, 1, width, width + 1])
-    return np.searchsorted(codes, np.arange(2 * layers * AZIMUTHS + 1) * area), (codes % area).astype(
-        np.int32
+def _marks(cloud: Surfels) -> _Marks:
+    """Return the walls and slopes of an upright cloud, and the rims of its floors as further walls."""
+    places, normals, rims = (a[:, 0] + 1j * a[:, 1] for a in (cloud.points, cloud.normals, cloud.rims))
+    heights, levels = (
+        a[:, 2] if a.shape[1] == 3 else np.zeros(len(a)) for a in (cloud.points, cloud.normals)
+    )
+    normals *= np.copysign(cloud.flatness, levels)
+    edge = np.flatnonzero((rims != 0) & (abs(levels) > _RIMMED))
+    rows = np.concatenate([np.arange(len(cloud)), edge])
+    normals, levels = (
+        np.concatenate([normals, _RIM * rims[edge]]),
+        np.concatenate([abs(levels), np.zeros(len(edge))]),
+    )
+    weights = _leverage(places[rows], normals) * (levels < _FLOOR)
+    kept = np.flatnonzero(weights > _WEAK * weights.mean())
+    return _Marks(
+        places[rows[kept]], heights[rows[kept]], np.angle(normals[kept]), levels[kept], weights[kept]
     )
 
 
-def _unique(codes: Array) -> Array:
-    codes = np.sort(codes, axis=None)
-    return codes[np.diff(codes, prepend=-1) > 0]
+def _grid(marks: _Marks, step: float, arm: float, longest: float) -> _Grid:
+    """Enter each mark in the two nearest bins of x, y, height and azimuth. A wall faces both ways."""
+    points = np.array([marks.places.real, marks.places.imag, marks.heights])
+    low, high = (points.min(axis=1), points.max(axis=1)) if points.size else np.zeros((2, 3))
+    span = (high - low).max() + 2 * longest
+    step = max(step, (2 * math.pi * arm * span**2 / _BINS) ** (1 / 3), span * math.sqrt(AZIMUTHS / _BINS))
+    margin = int(longest / step) + 2
+    low[:2] -= margin * step
+    width, layers = int((high - low)[:2].max() / step) + margin + 3, int((high[2] - low[2]) / step) + 2
+    x, y, layer = ((points - low[:, None]) / step).astype(int)
+    azimuth = np.floor(marks.azimuths * (AZIMUTHS / (2 * math.pi))).astype(int)
+    rows = np.concatenate([np.arange(len(x)), np.flatnonzero(marks.levels < _WALL)])
+    azimuth = azimuth[rows] + (np.arange(len(rows)) >= len(x)) * (AZIMUTHS // 2)
+    keys = ((layer[rows] + [[[0]], [[1]]]) * AZIMUTHS + (azimuth + np.array([[0], [1]])) % AZIMUTHS).ravel()
+    cells = np.tile((y * width + x)[rows].astype(np.int32), 4)
+    table = tabulate(keys.astype(np.int32), cells, layers * AZIMUTHS, len(cells))
+    return _Grid(*dilate(*table, width), width, complex(*low[:2]), low[2], step)
+
+
+def _peaks(voters: _Marks, grid: _Grid, arm: float, near: Near | None) -> tuple[Array, Array]:
+    """Return rows of x, y and angle at the peaks of the correlation, and the votes for each."""
+    places, votes = voters.places / grid.step, voters.weights**_POWER
+    layers = np.rint((voters.heights - grid.bottom) / grid.step)
+    rows = np.column_stack(
+        [places.real, places.imag, voters.azimuths, layers, np.ceil(_VOTES * votes / votes.sum())]
+    )
+    rows = rows[(layers >= 0) & (layers < len(grid.starts) // AZIMUTHS)]
+    count = max(int(2 * math.pi * arm / grid.step), AZIMUTHS)
+    angles, window = np.arange(count) * (2 * math.pi / count), np.array([1, grid.width - 1] * 2)
+    if near:
+        (xx, xy), (yx, yy), reach = *near[0][:2, :2], near[1] / grid.step + 1
+        angles = angles[np.cos(angles) >= math.cos(min(near[2] + math.pi / count, math.pi))]
+        angles += math.atan2(yx - xy, xx + yy)
+        centre = (near[0][:2, -1] - [grid.corner.real, grid.corner.imag]) / grid.step
+        window = (centre[:, None] + [-reach, reach + 1]).clip(1, grid.width - 1).astype(int).ravel()
+    peaks = np.zeros((len(angles), _PEAKS, 3))
+    if window[0] < window[1]:
+        work = 5.0 * len(angles) * len(rows) * len(grid.entries) / len(grid.starts)
+        over_rows(correlate, len(angles), work, angles, rows, *grid[:3], window, peaks)
+    turn, rank = np.nonzero(peaks[:, :, 0])
+    shifts = grid.step * peaks[turn, rank, 1:] + [grid.corner.real, grid.corner.imag]
+    return np.column_stack([shifts, angles[turn]]), peaks[turn, rank, 0]

@@ -10,48 +10,60 @@ from ...geometry.surfels import Surfels
 from ...kernels.bvh import pack, spatial_order
 from ...kernels.neighbours import nearest
 from ...kernels.pool import each
-from ...kernels.voting import FACINGS, pair_features, vote_pairs
-from .shortlist import FEWEST, MOST, Near, cell_size, distinct, drawn, handed, standard_size, within
+from ...kernels.voting import FACINGS, first_apart, pair_features, tabulate, vote_pairs
+from .shortlist import FEWEST, Near, drawn, frames_along, pose_coordinates, shortlist, turns_about_z, within
 
-_CELLS, _MOST_CELLS = 1200, 60_000
-_STEP = 2.0
-_REACH = 14
-_MODEL = 600
-_REFERENCES = 800
-_SHARE = 0.25
-_BUCKET = 64
-_BLOCK = 32
-_CHECKED = 300
+_CELLS = 1200  # surfels of the model, from which normals are taken
+_STEP = 2.0  # in surfels: the spacing of the points that are paired, and the bins of their distances
+_REACH = 14  # in steps: the longest pair, about the diameter of a compact model
+_MODEL, _REFERENCES = 600, 800  # the most reference points of the model and of the scene
+_SHARE = 0.25  # of the scene's points are references; more find no more poses
+_BUCKET = 64  # the most pairs of one feature, which bounds the time and keeps planes from outvoting the rest
+_BLOCK = 32  # references that share one list of neighbours
+_CLUSTER, _SEEDS = 3.0, 300  # poses within this many surfels are averaged, round at most this many
+_PROBES = 128  # points of the model that measure an overlap
+_LARGER = 1.5  # a plane this many times the model's largest is no part of it
 
 
 def by_point_pairs(
     source: Pyramid, target: Pyramid, mirror: bool = False, scale: float = 1.0, near: Near | None = None
 ) -> Array:
-    """Return (P, 4, 4) distinct poses of the source on the target, the likeliest first, in 3-D only."""
-    dimension = source.dimension
-    none, first = np.empty((0, dimension + 1, dimension + 1)), handed(dimension, mirror, scale)
-    if dimension != 3 or min(len(source), len(target)) < FEWEST:
-        return none
-    size = cell_size(source, target, scale, _CELLS, _MOST_CELLS)
-    moving, fixed = Surfels.of(source, standard_size(size / scale)).moved(first), Surfels.of(target, size)
-    swapped = moving.points.var(axis=0).sum() > fixed.points.var(axis=0).sum()
-    model, scene = (fixed, moving) if swapped else (moving, fixed)
-    scene = _without_planes(scene, model)
-    if min(len(model), len(scene)) < FEWEST:
-        return none
+    """Return (P, 4, 4) poses of a model in a scene, either way round; see `shortlist.shortlist`."""
+    if source.dimension != 3:
+        return np.empty((0, source.dimension + 1, source.dimension + 1))
+    return shortlist(_find, _CELLS, source, target, mirror, scale, near)
+
+
+def _find(model: Surfels, scene: Surfels, near: Near | None) -> Array:
+    scene, size = _without_planes(scene, model), model.size
+    if len(scene) < FEWEST:
+        return np.empty((0, 4, 4))
     poses, votes = _voted(model.thinned(_STEP * size), scene.thinned(_STEP * size))
-    poses = poses[np.argsort(-votes, kind="stable")]
-    poses = poses[distinct(poses, model.points, 0.5 * size, _CHECKED)]
-    poses = poses[np.argsort(-_overlaps(model, scene, poses), kind="stable")]
-    poses = poses[distinct(poses, model.points, 2 * _STEP * size, MOST)]
-    poses = (np.linalg.inv(poses) if swapped else poses) @ first
-    return poses[within(poses, near)]
+    rows = np.flatnonzero((votes > 0) & within(poses, near and (near[0], near[1], near[2] + 0.2)))
+    if not len(rows):
+        return poses[rows]
+    rows = rows[np.argsort(-votes[rows], kind="stable")]
+    poses, support = _clustered(poses[rows], votes[rows], model)
+    return poses[np.argsort(-_overlaps(model, scene, poses) * np.sqrt(support), kind="stable")]
+
+
+def _clustered(poses: Array, votes: Array, model: Surfels) -> tuple[Array, Array]:
+    """Return the mean of the poses round each of the first distinct ones, and their votes."""
+    places = pose_coordinates(poses, model.points) / (_CLUSTER * model.size)
+    seeds, squares = first_apart(places, 0.4, _SEEDS), np.einsum("ij,ij->i", places, places)
+    weights = np.maximum(2 * places[seeds] @ places.T - squares + (1 - squares[seeds, None]), 0) * votes
+    support = weights.sum(axis=1)
+    means = (weights @ poses.reshape(-1, 16)).reshape(-1, 4, 4) / support[:, None, None]
+    left, _, right = np.linalg.svd(means[:, :3, :3])
+    means[:, :3, :3] = left @ right
+    means[:, 3, 3] = 1
+    return means, support
 
 
 def _without_planes(scene: Surfels, model: Surfels) -> Surfels:
     """Leave out the planes that are too large to be part of the model."""
     span = 2 * np.linalg.norm(model.points - model.points.mean(axis=0), axis=1).max()
-    most = 1.5 * _planes(model, span)[1].max()
+    most = _LARGER * _planes(model, span)[1].max()
     seeds, areas = _planes(scene, span)
     kept = np.ones(len(scene), bool)
     for row in np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > max(most, len(model) / 3))]:
@@ -84,10 +96,7 @@ def _coplanar(cloud: Surfels, centres: Array, normals: Array) -> Array:
 
 def _frames(points: Array, normals: Array) -> Array:
     """Return (N, 4, 4) rigid motions that each take a point to the origin and its normal to z."""
-    x = np.cross(normals, np.eye(3)[np.argmin(abs(normals), axis=1)])
-    x /= np.linalg.norm(x, axis=1, keepdims=True)
-    frames = np.tile(np.eye(4), (len(points), 1, 1))
-    frames[:, :3, :3] = np.stack([x, np.cross(normals, x), normals], axis=1)
+    frames = frames_along(normals)
     frames[:, :3, 3] = -np.einsum("nij,nj->ni", frames[:, :3, :3], points)
     return frames
 
@@ -104,15 +113,10 @@ def _voted(model: Surfels, scene: Surfels) -> tuple[Array, Array]:
     model = model[drawn(model.flatness + 1e-9, _MODEL)]
     own = _frames(model.points / step, model.normals)
     features = _features(own, np.vstack([model.points.T / step, model.normals.T])).ravel()
-    pairs = np.flatnonzero(features >= 0)
-    keys = (features[pairs] >> 8).astype(np.uint16)
-    counts = np.bincount(keys, minlength=2 * _REACH**2 * FACINGS)
-    kept = np.random.default_rng(0).random(len(keys)) * counts[keys] < _BUCKET
-    pairs, keys = pairs[kept], keys[kept]
-    pairs = pairs[np.argsort(keys, kind="stable")]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=len(counts)))])
-    entries = (pairs // len(model) * 256 + (features[pairs] & 255)).astype(np.int32)
+    values = np.arange(len(model), dtype=np.int32).repeat(len(model)) << 8 | features & 255
+    starts, entries = tabulate(features >> 8, values, 2 * _REACH**2 * FACINGS, _BUCKET)
 
+    # A normal has no sign, so each reference of the scene votes twice.
     rows = drawn(scene.flatness + 1e-9, min(_REFERENCES, max(int(_SHARE * len(scene)), 100))).repeat(2)
     cloud = np.vstack([scene.points.T / step, scene.normals.T]).astype(np.float32)
     centres = scene.points[rows] / step
@@ -126,9 +130,7 @@ def _voted(model: Surfels, scene: Surfels) -> tuple[Array, Array]:
         vote_pairs(_features(other[block], cloud[:, inside]), starts, entries, len(model), peaks[block])
 
     each(vote, range(0, len(rows), _BLOCK), 5e4 * len(rows))
-    turns, angles = np.tile(np.eye(4), (len(rows), 1, 1)), 2 * math.pi * peaks[:, 2]
-    turns[:, 0, 0] = turns[:, 1, 1] = np.cos(angles)
-    turns[:, 1, 0], turns[:, 0, 1] = np.sin(angles), -np.sin(angles)
+    turns = turns_about_z(2 * math.pi * peaks[:, 2], 3)
     poses = np.linalg.inv(other) @ turns @ own[peaks[:, 1].astype(int)]
     poses[:, :3, 3] *= step
     return poses, peaks[:, 0]
@@ -136,7 +138,7 @@ def _voted(model: Surfels, scene: Surfels) -> tuple[Array, Array]:
 
 def _overlaps(model: Surfels, scene: Surfels, poses: Array) -> Array:
     """(P,) how much of the model lies on the scene."""
-    model = model[drawn(model.flatness + 1e-9, 128)]
+    model = model[drawn(model.flatness + 1e-9, _PROBES)]
     model = model[spatial_order(model.points)]
     turns = poses[:, :3, :3].transpose(0, 2, 1)
     points, normals = (
