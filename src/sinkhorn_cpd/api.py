@@ -53,7 +53,8 @@ def register(
             at zero, along the target's axes. They are the shift of the source's centroid and the rotation
             vector about it.
         source_weights, target_weights: One number for each row. A weight of 0 deletes the row.
-        landmarks: `(source_points, target_points)` that are known to match.
+        landmarks: `(source_points, target_points)` that are known to match: by label if they are files or
+            `Cloud`s with labels in common, and else by row.
         allow_mirror: Whether the result may be a mirror image.
         seed: For the methods that draw at random.
         threads: The most threads to use; by default every core. The result does not depend on it.

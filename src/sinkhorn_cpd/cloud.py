@@ -64,7 +64,7 @@ def as_array(values: Any, name: str) -> Array:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .api import result_of
-from .cloud import Array, as_array
+from .cloud import Array, Cloud, as_array
 from .errors import InputError, RegistrationWarning
 from .geometry.scan import Scan, checked_points, checked_weights
 from .inputs import as_cloud
 from .io.frames import check_crs
+from .io.labels import in_rows, partners
 from .kernels.pool import thread_limit
 from .pipeline.assessment.paired import solve_pairs
 from .pipeline.refinement.warps.paired import warp_pairs
@@ -50,6 +51,7 @@ def fit(
 
     Args:
         source, target: (N, D) points, in any form that `register` takes; a mesh counts by its vertices.
+            Files, `Cloud`s and data frames that have labels in common are paired by those instead.
             A pair with a value that is not finite is dropped.
         method: "least-squares" or "sdp"; or, if some pairs may be false, "ransac", "teaser", "gnc" or
             "irls". A method object sets further options.
@@ -71,11 +73,13 @@ def fit(
         RegistrationWarning: The verdict is not "good".
     """
     with thread_limit(threads):
-        moving, fixed = _scans(source, target, weights)
+        clouds = as_cloud(source, "source"), as_cloud(target, "target")
+        rows = partners(*clouds)
+        moving, fixed = _scans(clouds, rows, weights)
         problem = state_problem(moving, fixed, model=model, init=init, lock=lock, seed=seed)
         chosen = paired_method_for(method, problem.kind, fixed.dimension)
         _check_options(chosen, problem, noise_bound, normals is not None or directions is not None)
-        pairs = _pairs(problem, _projections(normals, directions, fixed))
+        pairs = _pairs(problem, _projections(normals, directions, fixed, rows, len(clouds[1])))
         bound = (
             None if noise_bound is None else min(max(float(noise_bound) / fixed.unit, _BOUNDS[0]), _BOUNDS[1])
         )
@@ -102,14 +106,11 @@ def fit(
     return result
 
 
-def _scans(source: Any, target: Any, weights: Any) -> tuple[Scan, Scan]:
-    """Prepare both sets with the same usable rows."""
-    clouds = as_cloud(source, "source"), as_cloud(target, "target")
+def _scans(clouds: tuple[Cloud, Cloud], rows: Array | None, weights: Any) -> tuple[Scan, Scan]:
+    """Prepare both sets with the same usable rows; `rows` are the target's for those of the source."""
     check_crs(*clouds, aligning=True)
-    moving, fixed = (
-        checked_points(clouds[0].valid_points(), "source"),
-        checked_points(clouds[1].valid_points(), "target"),
-    )
+    moving = checked_points(clouds[0].valid_points(), "source")
+    fixed = checked_points(in_rows(clouds[1].valid_points(), rows), "target")
     if moving.shape != fixed.shape:
         raise InputError(
             f"paired rows need one shape, but source has {moving.shape} and target {fixed.shape}; "
@@ -139,15 +140,16 @@ def _check_options(method: Paired, problem: Problem, noise_bound: float | None, 
         raise InputError(f"{method.name} does not start from a pose: init is for irls, and for locks")
 
 
-def _projections(normals: Any, directions: Any, scan: Scan) -> Array | None:
+def _projections(normals: Any, directions: Any, scan: Scan, rows: Array | None, count: int) -> Array | None:
     """Return (N, 3, 3): the part of each residual that counts. That is I, I - v vᵀ or n nᵀ."""
     if normals is None and directions is None:
         return None
     outers, given = [], []
     for data, name in ((normals, "normals"), (directions, "directions")):
-        vectors = np.zeros((scan.count, 3)) if data is None else as_array(data, name)
-        if vectors.shape != (scan.count, 3):
-            raise InputError(f"{name} must have the shape {(scan.count, 3)}, not {vectors.shape}")
+        vectors = np.zeros((count, 3)) if data is None else as_array(data, name)
+        if vectors.shape != (count, 3):
+            raise InputError(f"{name} must have the shape {(count, 3)}, not {vectors.shape}")
+        vectors = in_rows(vectors, rows)
         vectors = vectors if scan.rows is None else vectors[scan.rows]
         if not np.isfinite(vectors).all():
             raise InputError(f"{name} must be finite; a row of zeros stands for none")

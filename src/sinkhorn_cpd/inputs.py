@@ -10,6 +10,7 @@ from .cloud import Array, Cloud, as_array
 from .errors import InputError
 from .geometry.scan import Scan, checked_points, checked_weights
 from .io.frames import check_crs
+from .io.objects import from_object
 from .transforms import Linear, Transform
 
 _MESH_SAMPLES = 100_000, 1_000_000  # the fewest and the most points drawn from a mesh's surface
@@ -17,23 +18,16 @@ _ROUNDED = 1e-2  # how far from orthonormal a rotation typed with few digits may
 
 
 def as_cloud(data: Any, name: str) -> Cloud:
-    """Return an array, tensor, path, Open3D or trimesh object as a `Cloud`, importing none of them."""
+    """Return a path, a prepared scan, or anything that `io.objects.from_object` takes, as a `Cloud`."""
     if isinstance(data, str | os.PathLike):
         from .io import read
 
         return read(data)
-    if isinstance(data, Cloud):
-        return data
     if isinstance(data, Scan):
         if data.cloud is None or (data.cloud_weights is not None and data.cloud.faces is None):
             return replace(data.cloud or Cloud(data.points), points=data.original())
         return data.cloud
-    if hasattr(data, "to_legacy"):
-        data = data.to_legacy()
-    if hasattr(data, "vertices"):
-        faces = np.asarray(data.faces if hasattr(data, "faces") else getattr(data, "triangles", ()))
-        return Cloud(as_array(data.vertices, name), faces=faces if faces.size else None)
-    return Cloud(as_array(getattr(data, "points", data), name))
+    return from_object(data, name)
 
 
 def device_of(device: Any, *clouds: Any) -> Any:

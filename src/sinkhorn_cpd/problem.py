@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .cloud import as_array
 from .deformable import Deformable, deformable_model, for_model
 from .errors import InputError
 from .geometry.scan import Scan
-from .inputs import checked_pose, device_of, scan_pair
+from .inputs import as_cloud, checked_pose, device_of, scan_pair
+from .io.labels import in_rows, partners
 from .kernels.backend import backend_for
 from .models.affine import Affine
 from .models.motion import NAMES
@@ -120,7 +120,8 @@ def _locks(lock: str | Iterable[str], kind: str, moving: Scan, given: Linear) ->
 def _landmarks(landmarks: Any, moving: Scan, fixed: Scan) -> Landmarks:
     if not hasattr(landmarks, "__len__") or len(landmarks) != 2:
         raise InputError("landmarks must be a pair: (source_points, target_points)")
-    source, target = (as_array(getattr(points, "points", points), "landmarks") for points in landmarks)
+    first, second = (as_cloud(points, "landmarks") for points in landmarks)
+    source, target = first.points, in_rows(second.points, partners(first, second))
     if source.shape != target.shape or source.shape[1:] != (moving.dimension,) or not len(source):
         raise InputError(
             f"landmarks must be two arrays of one shape (pairs, {moving.dimension}), "

@@ -99,7 +99,7 @@ def test_flags_reach_the_call(monkeypatch):
     }
     assert {name: seen[name] for name in plain} == plain and seen["threads"] == 1
     np.testing.assert_allclose(seen["init"].matrix, TRUTH.matrix, atol=1e-14)
-    np.testing.assert_array_equal(seen["landmarks"], [SHAPE, TRUTH(SHAPE)])
+    np.testing.assert_array_equal([marks.points for marks in seen["landmarks"]], [SHAPE, TRUTH(SHAPE)])
     np.testing.assert_array_equal(seen["source_weights"], np.pad([0, 1, 2, 3], (0, len(SHAPE) - 4)))
     np.testing.assert_array_equal(seen["target_weights"], TRUTH(SHAPE)[:, 2] > 9e-9)
 

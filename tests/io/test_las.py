@@ -112,7 +112,7 @@ def test_losses_are_named(tmp_path):
     with pytest.warns(sc.LossWarning, match="steps finer than 0.01"):
         sc.write(tmp_path / "wide.las", np.eye(3) * 1e7)
     with pytest.raises(sc.InputError, match="not finite"):
-        sc.write(tmp_path / "c.las", [[0, 0, 0], [1, np.nan, 1]])
+        sc.write(tmp_path / "c.las", [[1, np.nan, 1]])
 
 
 @pytest.mark.parametrize("ending", [".las", ".laz"])

@@ -131,9 +131,10 @@ def test_a_file_from_itk_with_a_centre(dimension, tmp_path):
 
 
 def test_a_meshlab_project_gives_the_pose_between_the_named_scans(tmp_path):
-    from sinkhorn_cpd.io.transforms.exchange import meshlab_text
+    from sinkhorn_cpd.io.transforms.meshlab import project_text
 
-    (path := tmp_path / "a.aln").write_text(meshlab_text([("s/a.ply", ROWS), ("b.ply", POSE.matrix)]))
+    path = tmp_path / "a.aln"
+    path.write_text(project_text([("s/a.ply", ROWS), ("b.ply", POSE.matrix)], path))
     found, _ = load_with_notes(path, scans=(Path("b.ply"), Path("a.ply")))
     np.testing.assert_allclose(ROWS @ found.matrix, POSE.matrix, atol=1e-8)
     with pytest.raises(sc.InputError, match="several scans have a pose"):

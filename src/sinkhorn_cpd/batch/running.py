@@ -17,6 +17,7 @@ from ..errors import InputError, RegistrationWarning
 from ..geometry.scan import Scan
 from ..inputs import device_of
 from ..io import PathLike
+from ..io.axes import checked_choice
 from ..jobs import Failure, open_workers, run_on_device, workers_for
 from ..jobs.identity import is_path
 from ..jobs.keeping import forget
@@ -27,7 +28,7 @@ from ..recipes.base import Progress
 from .folder import Folder
 from .pairs import Pair, as_pairs
 from .results import PairResult
-from .work import Task, named, perform
+from .work import COLUMNS, Task, named, perform
 
 _WORTH_PROCESSES = 100  # pairs for each core: fewer are done on threads before processes would have started
 
@@ -54,7 +55,8 @@ def register_batch(
         workers: How many local workers, by default one for each core; or any `concurrent.futures.Executor`.
         scheduler: The address of a Dask scheduler, instead of local workers.
         progress: Called with a count in words and the fraction of the pairs that is done.
-        options: Those of `register`, for every pair: `model`, `method`, `lock` and so on.
+        options: Those of `register`, for every pair: `model`, `method`, `lock` and so on. And for tables,
+            `columns` as in `read`, or `source_columns` and `target_columns`.
 
     Warns:
         RegistrationWarning: Once, if any verdict is not "good".
@@ -96,9 +98,10 @@ def _checked(options: dict[str, Any], remote: bool) -> dict[str, Any]:
     known = inspect.signature(register).parameters
     if "threads" in options:
         raise InputError("a batch takes workers, not threads: the workers share out the cores")
+    options = dict(options)
+    chosen = {name: checked_choice(one) for name in COLUMNS if (one := options.pop(name, None)) is not None}
     if unknown := [name for name in options if name not in known or name in ("source", "target")]:
         raise InputError(f"unknown option {unknown[0]!r}: a batch takes those of register")
-    options = dict(options)
     if "lock" in options:
         options["lock"] = tuple(sorted(lock_names(options["lock"])))
     if is_path(options.get("init")):
@@ -112,7 +115,7 @@ def _checked(options: dict[str, Any], remote: bool) -> dict[str, Any]:
                 method_for(method, kind, 3)
             except InputError:
                 method_for(method, kind, 2)
-    return {
+    return chosen | {
         name: value
         for name, value in options.items()
         if type(value) is not type(known[name].default) or value != known[name].default

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..api import prepare, result_of
 from ..errors import InputError
-from ..inputs import as_cloud
+from ..io.formats import TABULAR, format_name, read
 from ..io.rewriting import move_file
 from ..jobs.identity import is_path
 from ..jobs.keeping import kept
@@ -16,6 +16,8 @@ from ..problem import set_up
 from ..transforms.records import load_transform
 from .pairs import Pair
 from .results import PairResult
+
+COLUMNS = ("columns", "source_columns", "target_columns")  # options of a batch beside those of `register`
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Task:
 def perform(task: Task) -> PairResult:
     result = task.known or _registered(task)
     if task.aligned and result.transform and result.verdict != "failed":
-        move_file(task.pair.source, task.aligned, result.transform)
+        move_file(task.pair.source, task.aligned, result.transform, columns=_columns(task)[0])
     return result
 
 
@@ -53,10 +55,15 @@ def _registered(task: Task) -> PairResult:
         options["init"] = init
     if is_path(options.get("init")):
         options["init"] = load_transform(options["init"])
-    if task.shared[0] and is_path(source):
-        source = kept(task.shared[0], lambda: as_cloud(task.pair.source, "source"))
-    if task.shared[1] and options.get("target_weights") is None:
-        target = kept(task.shared[1], lambda: prepare(task.pair.target))
+    for name in COLUMNS:
+        options.pop(name, None)
+
+    def given(side: int) -> Any:
+        return read(task.pair[side], _columns(task)[side]) if is_path(task.pair[side]) else task.pair[side]
+
+    source = kept(task.shared[0], lambda: given(0)) if task.shared[0] and is_path(source) else given(0)
+    reused = options.get("target_weights") is None
+    target = kept(task.shared[1], lambda: prepare(given(1))) if task.shared[1] and reused else given(1)
     problem = set_up(source, target, **options)
     found = result_of(problem, solve(problem, method))
     return PairResult(
@@ -70,6 +77,17 @@ def _registered(task: Task) -> PairResult:
         confidence=found.confidence,
         seconds=clock() - started,
     )
+
+
+def _columns(task: Task) -> list[Any]:
+    """Return the columns to read from the source and from the target; None for what is no table."""
+    both, *own = map(task.options.get, COLUMNS)
+    kinds = [format_name(part) if is_path(part) else None for part in task.pair[:2]]
+    shared = [both if kind == ("text" if "text" in kinds else "npy") else None for kind in kinds]
+    return [
+        (one or other) if kind in TABULAR else None
+        for one, other, kind in zip(own, shared, kinds, strict=True)
+    ]
 
 
 def named(result: PairResult, pair: Pair) -> PairResult:

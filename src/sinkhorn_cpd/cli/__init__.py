@@ -20,6 +20,7 @@ COMMANDS: dict[str, str] = {
     "fit": "Find the transform between rows that are already paired.",
     "apply": "Move a file by a saved transform.",
     "compare": "Measure how far each point lies from a cloud or a mesh.",
+    "convert": "Change a file's format, CRS or unit, or thin it.",
     "info": "Describe a point cloud or mesh file.",
     "batch": "Register many pairs, on this machine or on a cluster.",
     "methods": "List the methods, or describe one.",

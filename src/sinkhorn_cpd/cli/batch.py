@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from ..errors import InputError
 from .console import BAD_INPUT, EXIT_CODES, progress_bar, registering, say, show
 from .models import model_for
+from .reading import Columns, parsed
 
 _NAMED = 5  # pairs with an error that are named on the terminal
 
@@ -31,6 +32,7 @@ def command(
     device: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    tables: Columns = Columns(),  # noqa: B008
 ) -> int:
     """Register many pairs, each on its own. Run the same command again to go on after a kill.
 
@@ -71,6 +73,7 @@ def command(
             allow_mirror=allow_mirror,
             seed=seed,
             device=device,
+            **{name: parsed(value) for name, value in vars(tables).items()},
         )
     errors = [(row, result) for row, result in enumerate(results, 1) if result.verdict == "error"]
     for row, result in errors[:_NAMED]:

@@ -10,6 +10,7 @@ from ..io.formats import naming
 from .console import registering
 from .models import WARPS, model_for
 from .outputs import Outputs
+from .reading import Columns, pairable
 from .selection import weights_for
 
 
@@ -22,6 +23,7 @@ def command(
     model: str = "rigid",
     smoothness: float | None = None,
     noise_bound: float | None = None,
+    by_row: bool = False,
     weights: str | None = None,
     normals: Path | None = None,
     directions: Path | None = None,
@@ -30,9 +32,10 @@ def command(
     allow_mirror: bool = False,
     seed: int = 0,
     threads: int | None = None,
+    tables: Columns = Columns(),  # noqa: B008
     outputs: Outputs = Outputs(),  # noqa: B008
 ) -> int:
-    """Find the transform that takes each row of SOURCE to the same row of TARGET.
+    """Find the transform that takes each point of SOURCE to the point of TARGET with its label or row.
 
     Args:
         source: The points to move.
@@ -41,8 +44,9 @@ def command(
         model: rigid, similarity, affine, nonrigid or tps.
         smoothness: For a warp: above 1 it is stiffer than the data ask for, and below 1 more supple.
         noise_bound: For a robust method, the largest residual of a true pair. By default it is estimated.
+        by_row: Pair the points by row, whatever their labels.
         weights: The attribute of SOURCE that weights the pairs.
-        normals: For sdp, a file with a vector for each row. One that is not 0 makes that target a plane.
+        normals: For sdp, a file of one vector a target row. One that is not 0 makes that target a plane.
         directions: The same for lines.
         init: A transform file: where irls starts, and from where locks are counted.
         lock: Motions to hold at zero, such as tz,rx,ry.
@@ -54,19 +58,19 @@ def command(
     from .saved import load_for
 
     outputs.check([source, target, init, normals, directions], warp=model in WARPS)
-    moving, fixed = io.read(source), io.read(target)
+    moving, fixed = tables.read(source, target, outputs.ras)
     with naming(source):
         shares = weights_for(moving, (), weights)
     with registering():
         result = fit(
             moving,
-            fixed,
+            pairable(moving, fixed, by_row),
             method,
             model=model_for(model, smoothness),
             weights=shares,
             noise_bound=noise_bound,
-            normals=normals and io.read(normals).points,
-            directions=directions and io.read(directions).points,
+            normals=normals and io.read(normals, ras=outputs.ras).points,
+            directions=directions and io.read(directions, ras=outputs.ras).points,
             init=init and load_for(init, source, target, ras=outputs.ras),
             lock=[name for names in lock for name in names.lower().replace(",", " ").split()],
             allow_mirror=allow_mirror,

@@ -9,18 +9,20 @@ from .. import io
 from ..cloud import Array
 from ..io.columns import bounds
 from .console import show, show_json
+from .reading import parsed
 
 _FEW = 20  # an integer attribute with at most this many values is listed with their counts
 
 
-def command(file: Path, /, *, json: bool = False) -> None:
+def command(file: Path, /, *, columns: str | None = None, json: bool = False) -> None:
     """Describe a point cloud or mesh file: its points, bounds and attributes.
 
     Args:
         file: The file to describe.
+        columns: Those of x, y and z in a table, by name or by number from 1, such as E,N,H or 3,2,4.
         json: Print the description as JSON.
     """
-    cloud = io.read(file)
+    cloud = io.read(file, parsed(columns))
     finite = np.isfinite(cloud.points).all(axis=1)
     low, high = bounds(cloud.points if finite.all() else cloud.points[finite])
     facts: dict[str, Any] = {

@@ -7,7 +7,9 @@ from cyclopts import Parameter
 
 from .. import io
 from ..errors import InputError
+from ..io.thinning import check_spacing
 from .console import EXIT_CODES, check_outputs, progress_bar, registering, say, show, show_json
+from .reading import parsed
 
 if TYPE_CHECKING:
     from ..multiway import ManyResult
@@ -25,6 +27,7 @@ def command(
     report: Path | None = None,
     spacing: float | None = None,
     ordered: bool = False,
+    columns: str | None = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -33,22 +36,22 @@ def command(
     """Bring scans in any order and any pose into one frame. One that fits nowhere is left out and named.
 
     Args:
-        scans: Files, or folders of them.
+        scans: Files, or folders of them; or one E57 or PTX file, for its stations.
         output: Write the merged cloud here, with the scans' attributes and each point's scan number.
         poses: Write each scan's matrix, the verdict and the links as JSON.
-        meshlab: Write a MeshLab alignment project (.aln).
+        meshlab: Write a MeshLab project (.aln or .mlp).
         kitti: Write 12 numbers a line, one line for each scan.
         tum: Write a time, a position and a quaternion a line.
         report: Write an offline HTML page with the scans and the graph of their links.
         spacing: Thin the merged cloud to one point in each cell of this width.
         ordered: The scans are a sequence: track each from the last pose.
+        columns: Those of x, y and z in each table, by name or by number from 1, such as E,N,H or 3,2,4.
         seed: For whatever is drawn at random.
         workers: Pairs to try at once; by default one for each core.
         scheduler: The address of a Dask scheduler to run on instead.
         json: Print the result as JSON.
     """
     from ..multiway import register_many
-    from ..multiway.joining import check_spacing
     from ..multiway.poses import facts
 
     files = [file for path in scans for file in (_scans_in(path) if path.is_dir() else [path])]
@@ -63,7 +66,13 @@ def command(
     written = []
     with progress_bar() as progress, registering(), io.all_or_none():
         result = register_many(
-            files, ordered=ordered, seed=seed, workers=workers, scheduler=scheduler, progress=progress
+            files,
+            ordered=ordered,
+            columns=parsed(columns),
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
         if result.verdict != "failed":
             for format, path in exports.items():

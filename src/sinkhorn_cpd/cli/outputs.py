@@ -26,10 +26,10 @@ class Outputs:
         matrix: Write the matrix as plain rows, for CloudCompare, NumPy and Open3D.
         transform: Write the transform, its direction and the verdict as JSON. It also holds a warp.
         pdal: Write a PDAL pipeline.
-        meshlab: Write a MeshLab alignment project (.aln).
+        meshlab: Write a MeshLab project (.aln or .mlp).
         itk: Write an ITK or 3D Slicer transform (.tfm), which resamples: it leads from target to source.
         field: Write a warp's displacements on a grid (.nrrd or .mha), from source to target.
-        ras: The points are in RAS coordinates; ITK files are converted from and to LPS.
+        ras: Files that do not say LPS or RAS are in RAS, and so is the matrix. ITK's files stay in LPS.
         report: Write an offline HTML page with pictures of the result.
         tolerance: The deviation that the report counts as within tolerance.
         force: Write the files even if the verdict is "failed".

@@ -1,7 +1,7 @@
 """`scpd register`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -9,9 +9,9 @@ from .. import io
 from ..cloud import Cloud
 from ..io.formats import naming
 from .console import progress_bar, registering
-from .landmarks import read_landmarks
 from .models import WARPS, model_for
 from .outputs import Outputs
+from .reading import Columns, pairable
 from .selection import weights_for
 
 _Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
@@ -33,10 +33,13 @@ def command(
     source_weights: str | None = None,
     target_weights: str | None = None,
     landmarks: tuple[Path, Path] | None = None,
+    landmark_columns: str | None = None,
+    by_row: bool = False,
     allow_mirror: bool = False,
     seed: int = 0,
     threads: int | None = None,
     device: str | None = None,
+    tables: Columns = Columns(),  # noqa: B008
     outputs: Outputs = Outputs(),  # noqa: B008
 ) -> int:
     """Find the transform that lays SOURCE on TARGET.
@@ -55,7 +58,9 @@ def command(
         target_mask: A condition for the target alone.
         source_weights: The attribute that weights the source's points.
         target_weights: The attribute that weights the target's points.
-        landmarks: Two point files whose rows or labels match: the source's, and the target's.
+        landmarks: Two point files, the source's and the target's. Their labels pair them, or else their rows.
+        landmark_columns: Those of x, y and z in these files.
+        by_row: Pair the landmarks by row, whatever their labels.
         allow_mirror: The result may be a mirror image.
         seed: For the methods that draw at random.
         threads: The most threads to use.
@@ -70,15 +75,19 @@ def command(
     with progress_bar() as progress:
         clouds: list[Cloud] = []
         weights = []
+        choices = tables.choices(source, target)
         for path, conditions, attribute in (
             (source, source_mask, source_weights),
             (target, target_mask, target_weights),
         ):
             progress("reading", len(clouds) / 2)
-            clouds.append(io.read(path))
+            clouds.append(io.read(path, choices[len(clouds)], ras=outputs.ras))
             with naming(path):
                 weights.append(weights_for(clouds[-1], mask + conditions, attribute))
-        marks = landmarks and read_landmarks(landmarks, outputs.ras)
+        marks: list[Any] | None = None
+        if landmarks:
+            lists = Columns(columns=landmark_columns).read(*landmarks, outputs.ras)
+            marks = [lists[0], pairable(*lists, by_row)]
         from ..api import register
 
         with registering():

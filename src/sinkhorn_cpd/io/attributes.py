@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..cloud import Array, Cloud
 
@@ -13,6 +15,8 @@ COLOUR = ("red", "green", "blue")
 # Spellings, once case and punctuation are gone.
 _NORMAL_PREFIXES = ("n", "normal", "normals", "norm", "nornormal", "scalarn")
 _COLOURS = (COLOUR, ("r", "g", "b"), *(tuple(prefix + c for c in COLOUR) for prefix in ("color", "diffuse")))
+_COLOUR_ARRAYS = ("rgb", "rgba", "color", "colors", "colour", "colours")
+_ROUNDED = 0.2  # of a step: how far an 8-bit colour is off once it is printed as a fraction of three digits
 
 
 def plain_name(name: str) -> str:
@@ -34,17 +38,30 @@ def is_normal_array(name: str, values: Array, dimension: int) -> bool:
     return plain_name(name) in ("normal", "normals") and np.shape(values)[1:] == (dimension,)
 
 
-def translated(cloud: Cloud, into: str) -> dict[str, Array]:
-    """Return the attributes for format `into`; from another format, as nx, ny, nz and red, green, blue."""
+def translated(
+    cloud: Cloud, into: str, white: int | None = None, lost: list[str] | None = None
+) -> dict[str, Array]:
+    """Return the attributes for format `into`; from another format, as nx, ny, nz and red, green, blue.
+
+    Colours then run from 0 to `white`, which is 1, 255 or 65535, or keep their range for None. If that takes
+    digits from them, `lost` gets a word.
+    """
     columns = {name: np.asarray(values) for name, values in cloud.attributes.items()}
     if cloud.metadata.get("format") == into:
         return columns
     for name, values in list(columns.items()):
-        packed = name in ("rgb", "rgba") and values.ndim == 1 and values.dtype.str[1:] in ("f4", "u4", "i4")
-        if packed and not columns.keys() & {*COLOUR, "alpha"}:
+        uncoloured = not columns.keys() & {*COLOUR, "alpha"}
+        if (
+            uncoloured
+            and name in ("rgb", "rgba")
+            and values.ndim == 1
+            and values.dtype.str[1:] in ("f4", "u4", "i4")
+        ):
             word = columns.pop(name).view(np.uint32)
             channels = zip((*COLOUR, "alpha")[: len(name)], (16, 8, 0, 24), strict=False)
             columns |= {key: (word >> shift).astype(np.uint8) for key, shift in channels}
+        elif uncoloured and plain_name(name) in _COLOUR_ARRAYS and values.shape[1:] in ((3,), (4,)):
+            columns |= dict(zip((*COLOUR, "alpha"), columns.pop(name).T, strict=False))
         elif is_normal_array(name, values, 3) and not columns.keys() & set(NORMAL):
             columns |= dict(zip(NORMAL, columns.pop(name).T, strict=True))
     renamed: dict[str, str] = {}
@@ -52,14 +69,49 @@ def translated(cloud: Cloud, into: str) -> dict[str, Array]:
         if found and not columns.keys() & set(usual):
             renamed |= dict(zip(found[0], usual, strict=True))
     columns = {renamed.get(name, name): values for name, values in columns.items()}
-    if all(
-        name in columns and columns[name].dtype.kind in "iu" and holds("u1", columns[name]) for name in COLOUR
-    ):
-        columns |= {name: columns[name].astype(np.uint8, copy=False) for name in COLOUR}
+    if own := white_of(columns):
+        for name in (*COLOUR, *["alpha"] * ("alpha" in columns and into != "las")):
+            top = own if name in COLOUR else _white([columns[name]])
+            columns[name] = _rescaled(columns[name], top, white or top, lost) if top else columns[name]
     return columns
 
 
-def holds(code: str | np.dtype, values: Array) -> bool:
+def white_of(columns: Mapping[str, Array]) -> int | None:
+    """Return the value of white in red, green and blue: 1, 255 or 65535; None if they are no colours."""
+    return _white([columns[name] for name in COLOUR]) if columns.keys() >= set(COLOUR) else None
+
+
+def _white(channels: list[Array]) -> int | None:
+    """Go by the values, not the type: many LAS files hold 8 bits in their 16."""
+    if any(values.ndim != 1 or values.dtype.kind not in "iuf" for values in channels):
+        return None
+    low, high = (pick.reduce([pick.reduce(v, initial=0) for v in channels]) for pick in (np.fmin, np.fmax))
+    if high <= 1.001 and low >= -0.001 and channels[0].dtype.kind == "f":
+        return 1
+    return None if low < 0 or high > 65535 else 255 if high <= 255 else 65535
+
+
+def _rescaled(values: Array, own: int, white: int, lost: list[str] | None) -> Array:
+    if white == 1:
+        return values if own == 1 else values / own
+    code: Any = np.uint8 if white == 255 else np.uint16
+    if own == white and not holds(code, values) and lost is None:
+        return values
+    if values.dtype.kind in "iu" and own != 1:  # 8 bits become 16 by a factor of 256 or 257
+        if own <= white:
+            return values.astype(code, copy=False) * code(white // own)
+        scaled = (values >> 8).astype(code)
+        exact = ((values & 255 == 0) | (values & 255 == scaled)).all()
+    else:
+        wanted = np.nan_to_num(values * (white / own)).clip(0, white)
+        scaled = np.rint(wanted).astype(code)
+        exact = white > 255 or abs(scaled - wanted).max(initial=0) < _ROUNDED
+    if not exact and lost is not None:
+        lost.append("colours finer than 8 bits")
+    return scaled
+
+
+def holds(code: DTypeLike, values: Array) -> bool:
     """Return whether every value is stored exactly in the given type."""
     if values.dtype.kind not in "biuf":
         return False
@@ -83,11 +135,14 @@ def take(columns: dict[str, Array], names: Iterable[str], code: str | None = Non
 
 def single_columns(columns: Mapping[str, Array]) -> dict[str, Array]:
     """Split attributes with several values a point into name_0, name_1 and so on."""
-    return {
-        "_".join(map(str, (name, *at))): values[:, *at]
-        for name, values in columns.items()
-        for at in np.ndindex(values.shape[1:])
-    }
+    single = {}
+    for name, values in columns.items():
+        for at in np.ndindex(values.shape[1:]):
+            key = "_".join(map(str, (name, *at)))
+            while at and (key in columns or key in single):
+                key += "_"
+            single[key] = values[:, *at]
+    return single
 
 
 def numbers(columns: Mapping[str, Array], lost: list[str], forbidden: str = r"\s") -> dict[str, Array]:
@@ -100,6 +155,7 @@ def numbers(columns: Mapping[str, Array], lost: list[str], forbidden: str = r"\s
         word = re.sub(forbidden, "_", name) or "_"
         while word in kept:
             word += "_"
+        lost += [f"the name {name!r} (it is stored as {word!r})"] * (word != name)
         kept[word] = values.astype(
             {"b1": "u1", "f2": "f4"}.get(values.dtype.str[1:], values.dtype), copy=False
         )

@@ -1,5 +1,6 @@
 """Named columns to a cloud and back, for the formats that store tables."""
 
+import gzip
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -124,8 +125,9 @@ def comment_lines(cloud: Cloud) -> list[str]:
 
 
 def read_lines(path: Path) -> IO[str]:
-    """Open text so that bytes of another encoding pass through unchanged."""
-    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+    """Open text, gzipped or not, so that bytes of another encoding pass through unchanged."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape")
 
 
 def write_lines(stream: IO[bytes], lines: Iterable[str], end: str = "\n") -> None:

@@ -62,9 +62,11 @@ def system(text: str | None) -> System | None:
     import pyproj
 
     try:
-        whole = pyproj.CRS(text)
+        whole: Any = pyproj.CRS(text)
         whole = whole.source_crs if whole.is_bound else whole
-        parts = [part.source_crs if part.is_bound else part for part in whole.sub_crs_list] or [whole]
+        parts: list[Any] = [part.source_crs if part.is_bound else part for part in whole.sub_crs_list] or [
+            whole
+        ]
         if parts[0].is_vertical or len(parts[0].axis_info) < 2:
             return None
         flat = parts[0] if parts[0].is_geocentric or len(parts[0].axis_info) == 2 else parts[0].to_2d()
@@ -123,15 +125,17 @@ class Reprojection:
         import pyproj
 
         self.dimension, self._source, self._target = dimension, source, target
-        self._transformer = None
+        self._transformer: Any = None
         heights = source.height_datum, target.height_datum
         shifted = datums and dimension == 3 and None not in heights and heights[0] != heights[1]
         self._spatial = shifted or source.horizontal.is_geocentric or target.horizontal.is_geocentric
         if source.is_placed and target.is_placed:
-            ends = (_in_space(end, shifted) if self._spatial else end.horizontal for end in (source, target))
+            start, end = (
+                _in_space(end, shifted) if self._spatial else end.horizontal for end in (source, target)
+            )
             try:
                 self._transformer = pyproj.Transformer.from_crs(
-                    *ends, always_xy=True, allow_ballpark=False if shifted else None
+                    start, end, always_xy=True, allow_ballpark=False if shifted else None
                 )
             except pyproj.exceptions.ProjError as error:
                 cause = f"heights above {heights[0]} need a geoid grid to become heights above {heights[1]}"
@@ -149,10 +153,18 @@ class Reprojection:
         if self._transformer is None:  # a site's own grid has only its unit to change
             x, y = (values * (source.unit or 1) / (target.unit or 1) for values in (x, y))
         else:  # as lists if there is one point, which pyproj would take for a scalar
-            given = (values.tolist() if len(points) == 1 else values for values in (x, y, z))
+            given = [values.tolist() if len(points) == 1 else values for values in (x, y, z)]
             x, y, shifted = self._transformer.transform(*given)
             z = np.asarray(shifted) if self._spatial else z
         return np.column_stack([x, y, z / target.height_unit][: self.dimension])
+
+    def jacobian(self, points: Array) -> Array:
+        """Return (N, D, D), by which normals turn. With degrees on one side they stay east, north and up."""
+        axes = np.eye(self.dimension)
+        if self._source.unit is None or self._target.unit is None:
+            return np.broadcast_to(axes, (len(points), *axes.shape))
+        moved, step = self(points), 1 / self._source.unit
+        return np.stack([self(points + by) - moved for by in step * axes], axis=2) / step
 
 
 def _in_space(end: System, datum: bool) -> Any:
@@ -160,3 +172,10 @@ def _in_space(end: System, datum: bool) -> Any:
     if datum and end.vertical is not None:
         return with_heights(end.horizontal, in_unit(end.vertical, 1.0))
     return end.horizontal if end.horizontal.is_geocentric else end.horizontal.to_3d()
+
+
+def wgs84() -> str:
+    """Return what longitudes and latitudes are in where nothing else is said."""
+    import pyproj
+
+    return wkt_of(pyproj.CRS.from_epsg(4326))

@@ -8,13 +8,17 @@ module's name. These keys are common to all:
     single            whether the coordinates were stored as float32
     comments          lines of free text
     crs               the coordinate reference system: its WKT, or "" if it cannot be read
+    space             "LPS" or "RAS", if the points are known to be in one of them
     normals           (rows, vectors): normals that belong to faces, and a point that each stands on
     extras            in words, what only a file of the same format can hold
 """
 
+import gzip
+import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -24,25 +28,41 @@ import numpy as np
 
 from ..cloud import Cloud, checked_faces
 from ..errors import InputError, LossWarning, MissingExtraError
+from . import anatomy
 from .atomic import PathLike, atomic_write, check_output
+from .axes import checked_choice
+from .objects import from_object
+from .references import relocated
 
+TABULAR = ("text", "npy")  # the formats whose columns can be chosen
+_GZIP_LEVEL = 4  # higher levels take far longer, and gain little on digits
+_TABLES = (".xyz", ".csv", ".txt", ".pts", ".asc", ".tsv", ".xyzn", ".xyzrgb")
 _MODULES = {
     ".ply": "ply",
     ".pcd": "pcd",
     **dict.fromkeys((".las", ".laz"), "las"),
     ".e57": "e57",
-    **dict.fromkeys((".xyz", ".csv", ".txt", ".pts", ".asc", ".tsv", ".xyzn", ".xyzrgb"), "text"),
+    ".ptx": "ptx",
+    **dict.fromkeys((*_TABLES, *(f"{ending}.gz" for ending in _TABLES)), "text"),
     ".npy": "npy",
-    ".bin": "kitti",
+    **dict.fromkeys((".bin", ".pcd.bin"), "kitti"),
     ".stl": "stl",
     ".obj": "obj",
     ".off": "off",
+    **dict.fromkeys((".vtk", ".vtp"), "vtk"),
     ".mrk.json": "markups",
+    ".fcsv": "fcsv",
 }
 
 
-def read(path: PathLike) -> Cloud:
+def read(path: PathLike, columns: Any = None, *, ras: bool = False) -> Cloud:
     """Read a point cloud or a mesh; the extension names the format.
+
+    Args:
+        path: The file.
+        columns: For a table, those of x, y and perhaps z: their names, or their positions from 0.
+        ras: Return RAS coordinates. A file that says LPS or RAS is otherwise read as LPS, and one that does
+            not say is taken as it stands.
 
     Raises:
         InputError: The file is missing, damaged or of an unknown format.
@@ -53,11 +73,13 @@ def read(path: PathLike) -> Cloud:
             raise InputError("the file is empty")
         if path.is_dir():
             raise InputError("this is a folder, not a file")
-    module = _format(path)
-    with naming(path):
-        cloud: Cloud = module.read(path)
-    cloud.metadata.update(path=path.resolve(), format=format_name(path))
-    return cloud
+    module, name = _format(path), format_name(path)
+    with naming(path, (InputError, OSError, EOFError, zlib.error)):
+        if columns is not None and name not in TABULAR:
+            raise InputError("columns are chosen in text tables and .npy arrays, and this file names its own")
+        cloud: Cloud = module.read(path) if columns is None else module.read(path, checked_choice(columns))
+    cloud.metadata.update(path=path.resolve(), format=name)
+    return anatomy.as_read(cloud, ras)
 
 
 def write(path: PathLike, cloud: Any) -> None:
@@ -66,16 +88,20 @@ def write(path: PathLike, cloud: Any) -> None:
     A `LossWarning` names whatever the format cannot hold.
     """
     path = Path(path)
-    cloud = cloud if isinstance(cloud, Cloud) else Cloud(cloud)
+    cloud = from_object(cloud, "points")
     check_writable(path)
     check_output(path, [cloud.metadata.get("path")])
     suffix = _suffix(path)
-    with atomic_write(path) as stream, naming(path, (InputError,)):
+    name = _MODULES[suffix]
+    with atomic_write(path) as stream, naming(path, (InputError,)), ExitStack() as stack:
         _check_shapes(cloud)
-        lost = _format(path).write(stream, cloud, suffix)
-    if cloud.metadata.get("format") != _MODULES[suffix]:
+        packed: Any = suffix.endswith(".gz") and gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0)
+        into = stack.enter_context(packed) if packed else stream
+        stored = relocated(anatomy.as_written(cloud, name, suffix), path)
+        lost = _format(path).write(into, stored, suffix.removesuffix(".gz"))
+    if cloud.metadata.get("format") != name:
         lost += cloud.metadata.get("extras", [])
-    if "crs" in cloud.metadata and _MODULES[suffix] != "las":
+    if "crs" in cloud.metadata and name != "las":
         lost.append("the coordinate reference system")
     warn_lost(path, lost)
 
@@ -91,14 +117,28 @@ def format_name(path: PathLike) -> str | None:
     return _MODULES.get(_suffix(Path(path)))
 
 
+def choices_for(files: Sequence[Any], columns: Any) -> list[Any]:
+    """Return the `columns` for each input: they are for the text tables, or else for .npy files."""
+    kinds = [format_name(file) if isinstance(file, str | os.PathLike) else None for file in files]
+    tabular = "text" if "text" in kinds else "npy"
+    if columns is not None and tabular not in kinds:
+        raise InputError("columns are chosen in text tables and .npy arrays, and no input is one")
+    return [columns if kind == tabular else None for kind in kinds]
+
+
 def _suffix(path: Path) -> str:
-    return ".mrk.json" if path.name.lower().endswith(".mrk.json") else path.suffix.lower()
+    double = "".join(path.suffixes[-2:]).lower()
+    return double if double in _MODULES else path.suffix.lower()
 
 
 def check_writable(path: PathLike) -> None:
     """Refuse an extension that names no writable format."""
     if not hasattr(_format(Path(path)), "write"):
         raise InputError(f"{path}: {Path(path).suffix} files are only read; write .laz or .ply instead")
+    if Path(path).name.lower().endswith(".copc.laz"):
+        raise InputError(
+            f"{path}: this name promises a COPC index, which is not written; end it in .laz alone"
+        )
 
 
 @contextmanager
@@ -114,7 +154,8 @@ def naming(path: PathLike, causes: tuple[type[Exception], ...] = (InputError, OS
 
 def _format(path: Path) -> ModuleType:
     if _suffix(path) not in _MODULES:
-        raise InputError(f"{path}: unknown file type {path.suffix!r}; known are {' '.join(_MODULES)}")
+        known = " ".join(ending for ending in _MODULES if not ending.endswith(".gz"))
+        raise InputError(f"{path}: unknown file type {path.suffix!r}; known are {known}, and tables as .gz")
     return import_module(f".{_MODULES[_suffix(path)]}", __package__)
 
 

@@ -15,14 +15,14 @@ from ..cloud import Array, Cloud
 from ..errors import InputError
 from .attributes import named, unheld
 from .columns import read_lines, spatial
+from .labels import label_column
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/"
     "Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 )
-_SIGNS = {"LPS": np.ones(3), "RAS": np.array([-1.0, -1.0, 1.0])}
+SIGNS = {"LPS": np.ones(3), "RAS": np.array([-1.0, -1.0, 1.0])}
 _UNPLACED = ("undefined", "preview", "missing")
-_LABELS = ("label", "name", "id")  # the attributes of another format that can name the points
 
 
 def read(path: Path) -> Cloud:
@@ -37,7 +37,9 @@ def read(path: Path) -> Cloud:
     points = [_position(control, row) * signs for row, (control, signs) in enumerate(controls, 1)]
     labels = np.array([str(control.get("label", "")) for control, _ in controls], object)
     extras = ["the markups' descriptions and display settings"]
-    return Cloud(np.array(points), {"label": labels}, metadata={"markups": document, "extras": extras})
+    return Cloud(
+        np.array(points), {"label": labels}, metadata={"markups": document, "space": "LPS", "extras": extras}
+    )
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
@@ -46,7 +48,7 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
         fresh = [{"id": str(row + 1), "label": str(row + 1)} for row in range(len(points))]
         markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": fresh}
         document = {"@schema": _SCHEMA, "markups": [markup]}
-    column = next((name for word in _LABELS for name in cloud.attributes if name.lower() == word), None)
+    column = label_column(cloud)
     for row, (control, signs) in enumerate(_controls(document)):
         if column is not None:
             control["label"] = str(cloud.attributes[column][row])
@@ -68,10 +70,10 @@ def _controls(document: Any) -> Iterator[tuple[dict[str, Any], Array]]:
     for markup in _objects(document, "markups"):
         if markup.get("type") in ("Plane", "ROI"):
             raise InputError(f"a {markup['type']} is more than its points: save the point lists on their own")
-        if (system := str(markup.get("coordinateSystem", "LPS"))) not in _SIGNS:
+        if (system := str(markup.get("coordinateSystem", "LPS"))) not in SIGNS:
             raise InputError(f"the coordinateSystem must be LPS or RAS, not {system!r}")
         for control in _objects(markup, "controlPoints"):
-            yield control, _SIGNS[system]
+            yield control, SIGNS[system]
 
 
 def _objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:

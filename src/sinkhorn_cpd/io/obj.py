@@ -47,7 +47,12 @@ def read(path: Path) -> Cloud:
     attributes = dict(zip(COLOUR, values[:, 3:].T, strict=False))
     remarks = sorted(number for key in numbers if key[0] == "#" for number in numbers[key])
     metadata: dict[str, Any] = {
-        "obj": {"lines": lines, "numbers": {key: numbers[key] for key in ("v", "vn")}, "faces": faces},
+        "obj": {
+            "lines": lines,
+            "numbers": {key: numbers[key] for key in ("v", "vn")},
+            "faces": faces,
+            "materials": numbers.get("mtllib", []),
+        },
         "comments": [line[1:].strip() for number in remarks if (line := lines[number - 1].strip())],
         "extras": [words for key, words in _EXTRAS.items() if key in numbers],
     }
@@ -81,12 +86,10 @@ def _corners(lines: Sequence[str]) -> tuple[Array, Array, Array]:
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
-    attributes = translated(cloud, "obj")
+    attributes = translated(cloud, "obj", 1)
     points, colours, normals = spatial(cloud), take(attributes, COLOUR), take(attributes, NORMAL)
     if colours is not None:
-        points = np.hstack(
-            [points, colours / np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else colours]
-        )
+        points = np.hstack([points, colours])
     layout = cloud.metadata.get("obj")
     kept = cloud.metadata["normals"][1] if "normals" in cloud.metadata else normals
     if (

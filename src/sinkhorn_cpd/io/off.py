@@ -14,8 +14,8 @@ from .columns import comment_lines, read_lines, spatial, write_lines
 from .numerals import number_rows, parse_block, parse_columns, parse_ragged
 from .polygons import Ragged, runs, triangulate
 
-# ModelNet glues the counts to the keyword.
-_HEADER = re.compile(r"(ST)?(C)?(N)?OFF ?(\d{1,18}) (\d{1,18})( \d+)?")
+# ModelNet glues the counts to the keyword, and MeshLab has the letters in an order of its own.
+_HEADER = re.compile(r"((?:ST)?C?N?|N?C?(?:ST)?)OFF ?(\d{1,18}) (\d{1,18})( \d+)?")
 
 
 def read(path: Path) -> Cloud:
@@ -28,17 +28,19 @@ def read(path: Path) -> Cloud:
     start = 2 if rows and len(rows[0].split()) == 1 else 1
     if not (header := _HEADER.fullmatch(" ".join(" ".join(rows[:start]).split()))):
         raise InputError('line 1: an OFF file starts with "OFF" and the numbers of vertices and faces')
-    end = start + int(header[4])
-    if len(rows) != end + int(header[5]):
+    end = start + int(header[2])
+    if len(rows) != end + int(header[3]):
         raise InputError(
-            f"line {numbers[-1]}: the header claims {header[4]} vertices and {header[5]} faces,"
+            f"line {numbers[-1]}: the header claims {header[2]} vertices and {header[3]} faces,"
             f" but the file has {len(rows) - start} rows"
         )
-    names = [*NORMAL] if header[3] else []
-    width = len(rows[start].split()) if start < end else 3
-    names += [*COLOUR, "alpha"][: max(width - 3 - len(names) - 2 * bool(header[1]), 0)]
-    names += ["s", "t"] if header[1] else []
-    values = parse_columns(rows[start:end], numbers[start:end], 3 + len(names))
+    letters, width = header[1], len(rows[start].split()) if start < end else 3
+    normal, texture = [*NORMAL] * ("N" in letters), ["s", "t"] * ("ST" in letters)
+    colour = [*COLOUR, "alpha"][: max(width - 3 - len(normal) - len(texture), 0)]
+    values = parse_columns(rows[start:end], numbers[start:end], 3 + len(normal + colour + texture))
+    # MeshLab writes the colours first, as whole numbers.
+    colour_first = letters.startswith("NC") and holds("u1", values[:, 3 : 3 + len(colour)])
+    names = (colour + normal if colour_first else normal + colour) + texture
     attributes = dict(zip(names, values[:, 3:].T, strict=True))
     channels = {name: attributes[name] for name in (*COLOUR, "alpha") if name in attributes}
     if all(holds("u1", part) for part in channels.values()) and any(c.max() > 1 for c in channels.values()):
@@ -62,7 +64,10 @@ def _faces(lines: Sequence[str]) -> tuple[Ragged, bool]:
 
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
-    attributes = translated(cloud, "off")
+    lost: list[str] = []
+    attributes = translated(cloud, "off", 255, lost)
+    if cloud.metadata.get("format") != "off" and attributes.keys() >= set(COLOUR):
+        attributes.setdefault("alpha", np.full(len(cloud), 255, np.uint8))  # readers expect four channels
     parts = {
         "N": take(attributes, NORMAL),
         "C": take(attributes, (*COLOUR, "alpha") if "alpha" in attributes else COLOUR),
@@ -70,7 +75,7 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     }
     present = {letters: values for letters, values in parts.items() if values is not None}
     layout = cloud.metadata.get("off")
-    lost = named(attributes)
+    lost += named(attributes)
     if layout and layout["faces"] is cloud.faces:
         faces = layout["lines"]
     else:

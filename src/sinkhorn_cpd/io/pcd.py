@@ -11,9 +11,10 @@ import pypcd4
 from ..cloud import Array, Cloud
 from ..errors import InputError
 from .attributes import COLOUR, NORMAL, holds, numbers, take, translated, unheld
-from .columns import comment_lines, coordinate_type, record_blocks, spatial, to_cloud, write_lines
+from .columns import comment_lines, record_blocks, single_rounding, spatial, to_cloud, write_lines
 
 _TYPES: dict[str, Any] = {"f": "F", "u": "U", "i": "I"}
+_NORMAL = ("normal_x", "normal_y", "normal_z")
 _LZF_BEST_RATIO = 100  # a back reference of three bytes stands for at most 264
 
 
@@ -86,15 +87,22 @@ def _read_records(stream: Any, header: Any, size: int) -> Array:
 
 def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     lost = unheld(cloud, "faces")
-    attributes = translated(cloud, "pcd")
+    attributes = translated(cloud, "pcd", 255, lost)
     if cloud.metadata.get("format") != "pcd":
         if (normals := take(attributes, NORMAL)) is not None:
-            attributes |= dict(zip(("normal_x", "normal_y", "normal_z"), normals.T, strict=True))
+            attributes |= dict(zip(_NORMAL, normals.T, strict=True))
         if "rgb" not in attributes and (colours := take(attributes, COLOUR, "u1")) is not None:
             attributes["rgb"] = (colours @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)
     columns = dict(zip("xyz", spatial(cloud).T, strict=True)) | numbers(attributes, lost, r"[^\w.-]")
     types = {name: values.dtype for name, values in columns.items()}
-    types |= dict.fromkeys("xyz", np.dtype(coordinate_type(cloud)))
+    # Open3D and PCL take these fields for float32, whatever the header says.
+    types |= {name: np.dtype("f4") for name in _NORMAL if name in types}
+    types |= dict.fromkeys("xyz", np.dtype("f8" if (error := single_rounding(cloud.points)) else "f4"))
+    if error:
+        lost.append(
+            f"these coordinates as float32, which would move them by {error:.2g}. They are written as"
+            " float64, which Open3D's read_point_cloud and PCL's usual types misread: for those, write .ply"
+        )
     original = cloud.metadata.get("pcd")
     height = original.height if original and original.width * original.height == len(cloud) > 0 else 1
     header = pypcd4.MetaData(

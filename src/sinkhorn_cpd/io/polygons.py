@@ -62,6 +62,18 @@ def triangulate(polygons: Ragged, points: Array) -> Array | None:
     return fans
 
 
+def unstripped(strips: Ragged) -> Array:
+    """Return the (F, 3) triangles of strips, in which -1 starts a new one."""
+    corners = np.insert(strips.values.astype(np.result_type(strips.values, np.int32)), strips.starts, -1)
+    if len(corners) < 3:
+        return np.empty((0, 3), corners.dtype)
+    places = np.arange(len(corners))
+    odd = (places - np.maximum.accumulate(np.where(corners == -1, places, 0)))[:-2] % 2 == 0
+    triangles = np.lib.stride_tricks.sliding_window_view(corners, 3).copy()
+    triangles[odd] = triangles[odd][:, [1, 0, 2]]  # every other one is wound backwards
+    return triangles[((triangles != -1) & (triangles != np.roll(triangles, 1, axis=1))).all(axis=1)]
+
+
 def _ears(ring: Array, normal: Array) -> Array:
     """Triangulate one concave polygon by cutting off convex corners that hold no other corner."""
     across = np.abs(normal).argmax()

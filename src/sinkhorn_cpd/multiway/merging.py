@@ -14,11 +14,13 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ..cloud import Array
 from ..errors import InputError, RegistrationWarning
+from ..io.formats import choices_for, read
 from ..jobs import open_workers
 from ..jobs.keeping import forget
 from ..problem import check_progress
 from ..recipes.base import Progress
 from ..result import Verdict
+from .joining import stations_in
 from .loop_closure import close_loops
 from .odometry import run_odometry
 from .overlap import Overlaps
@@ -37,6 +39,7 @@ def register_many(
     scans: Iterable[Any],
     *,
     ordered: bool = False,
+    columns: Any = None,
     seed: int = 0,
     workers: int | Executor | None = None,
     scheduler: str | None = None,
@@ -48,8 +51,9 @@ def register_many(
 
     Args:
         scans: Anything that `register` takes, all 2-D or all 3-D and in one unit. Files are read when needed,
-            so paths take less memory than arrays.
+            so paths take less memory than arrays. One E57 or PTX file alone stands for its stations.
         ordered: Whether they are a sequence. Each is then tracked from the last pose.
+        columns: Those of x, y and z in the scans that are tables; see `read`.
         seed: For whatever is drawn at random.
         workers: How many pairs to try at once, by default one for each core; or an `Executor`.
         scheduler: The address of a Dask scheduler, instead of local workers.
@@ -61,17 +65,22 @@ def register_many(
     Warns:
         RegistrationWarning: The verdict is not "good".
     """
+    scans = [scans] if isinstance(scans, str | os.PathLike) and Path(scans).is_file() else scans
     if isinstance(scans, str | os.PathLike) or not isinstance(scans, Iterable):
         raise InputError("scans must be a list of clouds or paths, not a single one")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
     check_progress(progress)
     given = list(scans)
-    if len(given) < 2:
-        raise InputError(f"at least two scans are needed, not {len(given)}")
     paths = [isinstance(scan, str | os.PathLike) for scan in given]
     names = [os.fspath(scan) if paths[number] else f"scan {number}" for number, scan in enumerate(given)]
-    given = [Path(scan).absolute() if path else scan for scan, path in zip(given, paths, strict=True)]
+    if paths == [True] and Path(given[0]).is_file() and len(stations := stations_in(given[0])) > 1:
+        names, given = list(stations), list(stations.values())
+    if len(given) < 2:
+        raise InputError(f"at least two scans are needed, not {len(given)}")
+    for number, choice in enumerate(choices_for(given, columns)):
+        if isinstance(scan := given[number], str | os.PathLike):
+            given[number] = Path(scan).absolute() if choice is None else read(scan, choice)
     try:
         with open_workers(workers, scheduler, local="threads") as opened:
             graph = ViewGraph(given, names, opened, seed, progress)

@@ -12,12 +12,12 @@ from ..cloud import Array
 from ..errors import InputError
 from ..io import PathLike, atomic_write
 from ..io.formats import naming
-from ..io.transforms import exchange
+from ..io.transforms import exchange, meshlab
 from ..io.transforms.files import beside
 from .result import ManyResult
 
 FORMAT, VERSION, DIRECTION = "sinkhorn-cpd poses", 1, "scan to common frame"
-_BY_ENDING = {".aln": "meshlab", ".kitti": "kitti", ".tum": "tum"}
+_BY_ENDING = {".aln": "meshlab", ".mlp": "meshlab", ".kitti": "kitti", ".tum": "tum"}
 
 
 def save_poses(path: PathLike, result: ManyResult, format: str | None = None) -> None:
@@ -28,7 +28,9 @@ def save_poses(path: PathLike, result: ManyResult, format: str | None = None) ->
         entries = (f"  {json.dumps(key)}: {_lines(value)}" for key, value in facts(result).items())
         text = "{\n" + ",\n".join(entries) + "\n}\n"
     elif format == "meshlab":
-        text = exchange.meshlab_text([(beside(path, result.names[s]), pose) for s, pose in placed.items()])
+        text = meshlab.project_text(
+            [(beside(path, result.names[s]), pose) for s, pose in placed.items()], path
+        )
     elif format == "kitti":  # a line's number is its scan's, so an unplaced scan keeps its line
         rows = [placed.get(scan, np.full((4, 4), np.nan))[:3].ravel() for scan in range(len(result.poses))]
         text = exchange.rows_text(np.array(rows))

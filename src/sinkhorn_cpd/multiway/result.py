@@ -63,7 +63,7 @@ class ManyResult:
         """
         from .joining import merged_cloud
 
-        return merged_cloud(self.scans, self.poses, spacing)
+        return merged_cloud(self.scans, self.poses, spacing, self.names)
 
     def save(self, path: PathLike, format: str | None = None) -> None:
         """Write the poses as "scpd" (JSON), "meshlab", "kitti" or "tum".

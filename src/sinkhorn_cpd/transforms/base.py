@@ -6,9 +6,10 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Self, TypeVar, overload
 
-from ..cloud import Array, Cloud, as_array
+from ..cloud import Array, Cloud
 from ..errors import InputError
 from ..io.frames import Ends, relabelled
+from ..io.objects import points_of
 from ..io.transforms.files import save_transform
 from .clouds import move
 
@@ -71,7 +72,7 @@ class Transform(ABC):
         """
         if isinstance(points, Cloud):
             return move(replace(points, metadata=relabelled(points, self.crs)) if self.crs else points, self)
-        array = as_array(points, "points")
+        array = points_of(points, "points")
         if array.ndim == 0 or array.shape[-1] != self.dimension:
             raise InputError(f"this transform maps {self.dimension}-D points, but got shape {array.shape}")
         return self.apply(array.reshape(-1, self.dimension)).reshape(array.shape)

@@ -1,12 +1,13 @@
 """Move a whole cloud: the points go where the transform takes them, and the normals turn."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..cloud import Array, Cloud
 from ..io.attributes import is_normal_array, normal_names
+from .splats import are_splats, moved_splats
 
 _WAVE_DIRECTION = ["x_t", "y_t", "z_t"]  # of LAS points with waveforms
 
@@ -20,12 +21,26 @@ class Map(Protocol):
     def jacobian(self, points: Array) -> Array: ...
 
 
+@dataclass(frozen=True)
+class _Upright:
+    """A plan's transform in space."""
+
+    plan: Map
+    dimension = 3
+
+    def __call__(self, points: Array) -> Array:
+        return np.column_stack([self.plan(points[:, :2]), points[:, 2]])
+
+    def jacobian(self, points: Array) -> Array:
+        flat = _derivative(points[:, :2], self.plan)
+        return np.pad(flat, [(0, 0)] * (flat.ndim - 2) + [(0, 1)] * 2) + np.diag([0.0, 0, 1])
+
+
 def move(cloud: Cloud, transform: Map) -> Cloud:
     """Return the cloud in the transform's target frame, with everything else that it holds."""
     dimension = transform.dimension
     if dimension == 2 and cloud.points.shape[1:] == (3,):  # a plan's transform leaves heights alone
-        plan = move(replace(cloud, points=cloud.points[:, :2]), transform)
-        return replace(plan, points=np.column_stack([plan.points, cloud.points[:, 2]]))
+        return move(cloud, _Upright(transform))
     with np.errstate(invalid="ignore"):
         points = transform(cloud.points)
     attributes, metadata = dict(cloud.attributes), dict(cloud.metadata)
@@ -40,6 +55,8 @@ def move(cloud: Cloud, transform: Map) -> Cloud:
         rays = np.column_stack([attributes[name] for name in _WAVE_DIRECTION])
         turned = (_derivative(cloud.points, transform) @ rays[..., None])[..., 0].astype(rays.dtype)
         attributes |= dict(zip(_WAVE_DIRECTION, turned.T, strict=True))
+    if are_splats(attributes) and len(cloud) and dimension == 3:
+        attributes |= moved_splats(attributes, _derivative(cloud.points, transform))
     if "normals" in metadata and dimension == 3:
         rows, normals = metadata["normals"]
         metadata["normals"] = rows, _turn(normals, cloud.points.take(rows, axis=0, mode="clip"), transform)

@@ -1,6 +1,6 @@
 """LAS and LAZ, through laspy."""
 
 from .reader import read
-from .writer import rewrite, write
+from .writer import changed_chunks, rewrite, write
 
-__all__ = ["read", "rewrite", "write"]
+__all__ = ["changed_chunks", "read", "rewrite", "write"]

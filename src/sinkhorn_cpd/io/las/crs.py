@@ -1,5 +1,6 @@
 """The CRS of a LAS header: WKT, or the GeoTIFF keys of versions before 1.4."""
 
+import re
 import struct
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ _WKT, _KEYS, _DOUBLES = 2112, 34735, 34736  # the records
 _MODEL, _GEODETIC, _PROJECTED, _PROJECTION, _METHOD, _UNIT = 1024, 2048, 3072, 3074, 3075, 3076
 _VERTICAL, _HEIGHT_UNIT = 4096, 4099
 _UNITS = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
+_WKT1 = re.compile(r"\s*[A-Z_]+(?<!R)CS\[")
 _EPSG = range(1024, 32767)
 # Projections that a file spells out: GeoTIFF's numbers for the usual methods and their parameters.
 _METHODS = {1: "tmerc", 8: "lcc", 11: "aea"}
@@ -78,7 +80,7 @@ def _horizontal(keys: dict[int, Any], unit: float | None) -> Any:
     elif keys.get(_MODEL) in (2, 3) or not keys.keys() & {_MODEL, _PROJECTED, _PROJECTION, _METHOD}:
         return geodetic or (CRS.from_epsg(4326) if keys.get(_MODEL) == 2 else None)
     elif geodetic and keys.get(_PROJECTION) in _EPSG:
-        conversion = CoordinateOperation.from_epsg(keys[_PROJECTION])
+        conversion: Any = CoordinateOperation.from_epsg(keys[_PROJECTION])
         crs = ProjectedCRS(conversion, f"{geodetic.name} / {conversion.name}", geodetic_crs=geodetic)
     elif geodetic and keys.get(_METHOD) in _METHODS:
         terms = {
@@ -118,5 +120,9 @@ def write_crs(header: Any, text: str | None) -> None:
         raw = laspy.VLR(OWNER, _KEYS, "GeoTIFF GeoKeyDirectoryTag", np.array(rows, "<u2").tobytes())
         header.vlrs.append(laspy.vlrs.known.GeoKeyDirectoryVlr.from_raw(raw))
     else:
-        header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt_of(own.whole) if own else text))
+        header.vlrs.append(
+            laspy.vlrs.known.WktCoordinateSystemVlr(
+                wkt_of(own.whole) if own and not _WKT1.match(text) else text
+            )
+        )
         header.global_encoding.wkt = header.version.minor >= 4

@@ -15,6 +15,8 @@ from ..columns import blocks, over_blocks
 from .reader import BACKENDS, CHUNK, bit_fields
 
 STEPS = 2**31 - 2  # on each side of the offset
+_WAVEFORMS = ("LASF_Spec", 65535)
+_EVLR_HEADER = 60  # bytes
 
 
 def write_records(
@@ -45,7 +47,17 @@ def write_records(
                 writer.point_writer.write_points(laspy.PackedPointRecord(records, header.point_format))
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
+            for at in waveform_records(header)[:1]:  # the header points at them
+                before = sum(_EVLR_HEADER + len(one.record_data_bytes()) for one in header.evlrs[:at])
+                writer.header.start_of_waveform_data_packet_record = (
+                    writer.header.start_of_first_evlr + before
+                )
     return True
+
+
+def waveform_records(header: Any) -> list[int]:
+    """Return which of the extended records hold waveforms."""
+    return [at for at, one in enumerate(header.evlrs or ()) if (one.user_id, one.record_id) == _WAVEFORMS]
 
 
 @contextmanager

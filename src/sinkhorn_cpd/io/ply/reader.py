@@ -14,7 +14,7 @@ from ...errors import InputError
 from ..attributes import NORMAL
 from ..columns import BLOCK, native, to_cloud
 from ..numerals import parse_block
-from ..polygons import Ragged, runs, triangulate
+from ..polygons import Ragged, runs, triangulate, unstripped
 from .header import Columns, Element, Header, Property, read_header
 
 
@@ -35,6 +35,12 @@ def read(path: Path) -> Cloud:
 
 def _assemble(header: Header) -> Cloud:
     vertex = header.elements["vertex"]
+    strips = header.elements.get("tristrips", Element(0)).polygons()
+    if strips is not None and not header.elements.get("face", Element(0)).count:
+        del header.elements["tristrips"]  # few programs read strips, so they are written as faces
+        triangles = unstripped(strips)
+        corners = Ragged(np.full(len(triangles), 3, np.uint8), triangles.ravel())
+        header.elements["face"] = Element(len(triangles), columns={"vertex_indices": corners})
     scalars = {name: values for name, values in vertex.columns.items() if not isinstance(values, Ragged)}
     vertex.columns = {name: values for name, values in vertex.columns.items() if name not in scalars}
     extras = [f"the {name!r} rows" for name in header.elements if name not in ("vertex", "face")]

@@ -40,7 +40,7 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
 def _elements(cloud: Cloud, original: Header, lost: list[str]) -> dict[str, Element]:
     """Return the cloud's own elements, with those of the file it came from while they still apply."""
     vertex: Columns = dict(zip("xyz", spatial(cloud).T, strict=True))
-    vertex |= numbers(single_columns(translated(cloud, "ply")), lost)
+    vertex |= numbers(single_columns(translated(cloud, "ply", 255, lost)), lost)
     elements = {"vertex": Element(len(cloud), columns=vertex)}
     if original.elements and original.elements["vertex"].count == len(cloud):
         vertex |= {

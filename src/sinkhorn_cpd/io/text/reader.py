@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from ...cloud import Array, Cloud
 from ...errors import InputError
-from ..attributes import COLOUR, NORMAL, holds
+from ..axes import Choice, declared
 from ..columns import BLOCK, interleave, read_lines
 from .dialect import FORMULA, Dialect, is_blank, is_comment
-from .layout import INTEGER, Layout, find_layout, names_an_id
+from .layout import INTEGER, Layout, find_layout
+from .meaning import attribute_names, check_last_rows, guess_axes
 
 _TOP = 1000  # lines searched for the layout
 _LONGEST_LINE = 100_000
 _LINES_IN_A_CELL = 50
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t|])"(?:[^"]|"")*+$')
-_NAME_THEM = "add a header line that names the columns, such as id,x,y,z"
 
 
 @dataclass
@@ -28,38 +28,43 @@ class _Notes:
     """What stood between the rows."""
 
     comments: list[str] = field(default_factory=list)
+    marked: list[tuple[int, str]] = field(default_factory=list)  # comment lines, with their numbers
     counts: list[int] = field(default_factory=list)
     text: dict[int, InputError] = field(default_factory=dict)  # column -> its first cell that is no number
     footer: InputError | None = None
 
 
-def read(path: Path) -> Cloud:
-    notes = _Notes()
+def read(path: Path, choice: Choice = ()) -> Cloud:
+    notes, suffix = _Notes(), Path(path.name.lower().removesuffix(".gz")).suffix
     with read_lines(path) as stream:
         top: list[str] = []
         while more := _next_rows(stream, _TOP):
             top += more
             if not all(is_blank(line) or is_comment(line) for line in more):
                 break
-        layout = find_layout(top)
+        layout = find_layout(top, choice)
         start = len(layout.above)
         parts = []
         for block in chain([top[start:]], iter(partial(_next_rows, stream, BLOCK), [])):
             parts.append(_clean(block, layout, notes) or _by_cell(block, start + 1, layout, notes))
             start += len(block)
     columns = [_join(list(pieces)) for pieces in zip(*parts, strict=True)]
-    axes = layout.axes or _guess_axes(columns, layout)
+    axes = layout.axes or guess_axes(columns, layout)
     for axis in axes:
         if axis in notes.text:
             raise notes.text[axis]
+    below = 0 if layout.header is None else layout.header + 1
+    for number, line in [*enumerate(layout.above[below:], below + 1), *notes.marked]:
+        _check_comment(number, line, layout, axes)
+    check_last_rows(columns, axes)
     count = len(columns[0])
     titles = {at: line for at, line in enumerate(layout.above) if at != layout.header and not is_blank(line)}
     counters = {at: int(line.strip()) for at, line in titles.items() if INTEGER.fullmatch(line.strip())}
     claimed = sum(counters.values()) + sum(notes.counts)
-    if claimed > count and (notes.counts or (counters and path.suffix.lower() == ".pts")):
+    if claimed > count and (notes.counts or (counters and suffix == ".pts")):
         raise InputError(f"line {start}: the file ends after {count} of the {claimed} points that it claims")
     counters = counters if claimed == count else {}
-    names = _attribute_names(columns, axes, layout, path.suffix.lower())
+    names = attribute_names(columns, axes, layout, suffix)
     comments = [line.lstrip("#/% ") for at, line in titles.items() if at not in counters] + notes.comments
     kept = {
         "layout": layout,
@@ -68,7 +73,8 @@ def read(path: Path) -> Cloud:
         "counters": list(counters),
         "between": notes.comments,
     }
-    metadata = {"text": kept | {"suffix": path.suffix.lower()}, "comments": comments}
+    metadata: dict[str, Any] = {"text": kept | {"suffix": suffix}, "comments": comments}
+    metadata |= declared([layout.names[axis] for axis in axes]) if layout.names else {}
     attributes = {name: columns[at] for at, name in names.items()}
     return Cloud(interleave([columns[axis] for axis in axes]), attributes, metadata=metadata)
 
@@ -128,6 +134,7 @@ def _by_cell(block: list[str], first: int, layout: Layout, notes: _Notes) -> lis
             continue
         if is_comment(line):
             notes.comments.append(line.strip().lstrip("#/% "))
+            notes.marked.append((number, line))
             continue
         cells = dialect.split(line)
         filled = [cell for cell in cells if cell]
@@ -185,64 +192,15 @@ def _join(pieces: list[Array]) -> Array:
     return np.concatenate(pieces)
 
 
-def _guess_axes(columns: list[Array], layout: Layout) -> list[int]:
-    """Take the first numeric columns, unless the very first numbers the rows."""
-    numeric = [at for at, kind in enumerate(layout.kinds) if kind != "O"]
-    if len(numeric) < 2:
-        raise InputError(f"line {len(layout.above) + 1}: a point needs two or three columns of numbers")
-    lead, kinds = columns[numeric[0]], [layout.kinds[at] for at in numeric]
-    line = f"line {len(layout.above) + 1}: column {numeric[0] + 1} may be an id or x; {_NAME_THEM}"
-    if len(numeric) > 2 and numeric[1] > numeric[0] + 1 and kinds[0] == "i":  # a number, a name, the point
-        numeric = numeric[1:]
-    elif len(numeric) > 2 and (kinds[0] == "i" or lead.dtype == object) and lead.dtype.kind != "f":
-        counts = lead.dtype != object and len(lead) > 4 and (np.diff(lead) == 1).all()
-        unlike = kinds[1:3] == ["f", "f"]
-        if layout.names and names_an_id(layout.names[numeric[0]]):
-            numeric = numeric[1:]
-        elif len(numeric) == 3:
-            if unlike and lead.dtype != object and len(lead) > 4 and (lead[1:] > lead[:-1]).all():
-                raise InputError(line)
-        elif counts or (unlike and len(set(lead.tolist())) == len(lead)):
-            numeric = numeric[1:]
-        elif unlike and kinds[3] == "f":
-            raise InputError(line)
-    if numeric[:3][-1] - numeric[0] >= len(numeric[:3]):
-        raise InputError(f"line {len(layout.above) + 1}: text stands between the first numbers; {_NAME_THEM}")
-    for at in numeric[:3]:
-        if columns[at].dtype == object:  # integers padded with zeros, unless the notes know better
-            columns[at] = np.array([layout.dialect.number(cell) for cell in columns[at]], np.float64)
-    return numeric[:3]
-
-
-def _attribute_names(columns: list[Array], axes: list[int], layout: Layout, suffix: str) -> dict[int, str]:
-    given = dict(enumerate(layout.names))
-    rest = [
-        at
-        for at, values in enumerate(columns)
-        if at not in axes and (given.get(at) or values.dtype != object or values.any())
-    ]
-    if not given:
-        after = [at for at in rest if at > max(axes) and columns[at].dtype != object]
-        for start in range(len(after) - 2):
-            if _are_normals([columns[at] for at in after[start : start + 3]]):
-                given = dict(zip(after[start : start + 3], NORMAL, strict=True))
-                break
-        after = [at for at in after if at not in given]
-        if suffix == ".pts" and len(after) in (1, 4):
-            given[after.pop(0)] = "intensity"
-        if len(after) == 3 and (suffix == ".xyzrgb" or all(holds("u1", columns[at]) for at in after)):
-            given |= dict(zip(after, COLOUR, strict=True))
-    names: dict[int, str] = {}
-    for at in rest:
-        name = given.get(at) or f"column_{at + 1}"
-        name = name[1:] if name[0] == "'" and FORMULA.match(name) else name
-        names[at] = f"{name}_{at + 1}" if name in (*"xyz", *names.values()) else name
-    return names
-
-
-def _are_normals(columns: list[Array]) -> bool:
-    """Three unnamed columns are normals if they have unit length, wherever they are set at all."""
-    with np.errstate(all="ignore"):
-        lengths = np.sqrt(sum(values.astype(np.float64) ** 2 for values in columns))
-    lengths = lengths[lengths > 0]
-    return len(lengths) > 0 and bool((np.abs(lengths - 1) < 0.02).all())
+def _check_comment(number: int, line: str, layout: Layout, axes: list[int]) -> None:
+    """Refuse a comment that may as well be a row whose label starts with the mark, as in "#3 bolt"."""
+    dialect, cells = layout.dialect, layout.dialect.split(line)
+    if 0 in axes or not is_comment(line) or not cells[0].strip("#/%"):
+        return
+    if dialect.separator is None and len(cells) > len(layout.kinds):
+        cells = cells[:1] + cells[len(cells) - len(layout.kinds) + 1 :]
+    if all(at < len(cells) and dialect.is_number(cells[at]) for at in axes):
+        raise InputError(
+            f"line {number}: {line.strip()[:60]!r} may be a comment or a point; delete the line, or put its"
+            " label in double quotes"
+        )

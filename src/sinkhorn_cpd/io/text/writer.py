@@ -10,6 +10,7 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..attributes import COLOUR, NORMAL, named, single_columns, translated, unheld
 from ..columns import blocks, comment_lines, spatial, write_lines
+from ..crs import system
 from ..numerals import number_rows
 from .dialect import FORMULA, Dialect, is_comment
 
@@ -24,8 +25,8 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
             f"text holds 2-D or 3-D points, not {cloud.points.shape[1]}-D ones; write .npy instead"
         )
     lost = unheld(cloud, "faces")
-    kept = cloud.metadata.get("text")
-    if kept and kept["suffix"] == suffix and _same_columns(cloud, kept):
+    if keeps_layout(cloud, suffix):
+        kept = cloud.metadata["text"]
         dialect, (above, columns) = kept["layout"].dialect, _as_before(cloud, kept)
     else:
         dialect = Dialect(_SEPARATORS.get(suffix))
@@ -35,9 +36,13 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     return lost
 
 
-def _same_columns(cloud: Cloud, kept: dict) -> bool:
-    return (
-        list(cloud.attributes) == list(kept["names"].values())
+def keeps_layout(cloud: Cloud, suffix: str) -> bool:
+    """Return whether the cloud will be written with the header and the columns that it was read from."""
+    kept = cloud.metadata.get("text")
+    return bool(
+        kept
+        and kept["suffix"] == suffix
+        and list(cloud.attributes) == list(kept["names"].values())
         and cloud.points.shape[1] == len(kept["axes"])
         and all(np.ndim(values) == 1 for values in cloud.attributes.values())
     )
@@ -55,7 +60,7 @@ def _as_before(cloud: Cloud, kept: dict) -> tuple[list[str], list[Array]]:
 
 def _afresh(cloud: Cloud, suffix: str, dialect: Dialect, lost: list[str]) -> tuple[list[str], list[Array]]:
     if suffix in _FIXED:
-        attributes = single_columns(translated(cloud, ""))
+        attributes = single_columns(translated(cloud, "", 1 if suffix == ".xyzrgb" else 255, lost))
         attributes = {
             "intensity" if name.lower() == "intensity" else name: v for name, v in attributes.items()
         }
@@ -65,12 +70,14 @@ def _afresh(cloud: Cloud, suffix: str, dialect: Dialect, lost: list[str]) -> tup
             columns.insert(3, np.zeros(len(cloud), np.uint8))  # readers look for colours after an intensity
         lost += named(attributes) + unheld(cloud, "comments")
         return [str(len(cloud))] * (suffix == ".pts"), columns
-    table = dict(zip("xyz", cloud.points.T, strict=False)) | single_columns(translated(cloud, "text"))
+    own = system(cloud.metadata.get("crs"))
+    axes = ("longitude", "latitude", "z") if own and own.unit is None else "xyz"
+    table = dict(zip(axes, cloud.points.T, strict=False)) | single_columns(translated(cloud, "text"))
     header = (dialect.separator or " ").join(_text(name, dialect) for name in table)
     if dialect.separator:  # spreadsheets and data frames want the header on the first line
         lost += unheld(cloud, "comments")
         return [header], list(table.values())
-    above = [*comment_lines(cloud), *[header] * bool(cloud.attributes)]
+    above = [*comment_lines(cloud), *[header] * bool(cloud.attributes or axes != "xyz")]
     return [f"# {line}" for line in above], list(table.values())
 
 

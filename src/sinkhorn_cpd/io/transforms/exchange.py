@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from ...cloud import Array, as_array
 from ...errors import InputError
 from ..text.dialect import find_dialect, is_blank, is_comment
 
-ITK_MARK = "#Insight Transform File"
-MESHLAB_START = re.compile(r"\s*+\d++[ \t]*+\n\s*+.++\n\s*+#")  # a count, a file name and a "#" line
 _LONGEST_MATRIX = 100_000  # characters
 _PDAL_STAGE = "filters.transformation"
-_ITK_AFFINE = re.compile(r"(?:AffineTransform|MatrixOffsetTransformBase)_(?:double|float)_([23])_\1")
+_PDAL_OPTIONS = ("type", "matrix", "invert", "tag", "inputs", "user_data", "log")
+_PDAL_OBSERVERS = ("filters.stats", "filters.info", "filters.hexbin")
+_TYPED = 6  # digits: people type no longer numbers, and do leave the last line open
 # What NumPy, torch and JSON put round the numbers. "(0.5)" is left alone: to a spreadsheet it is negative.
 _ROW = re.compile(r"\[([^\[\]]*+)\],?[ \t]*+\n?")
 _WRAPPING = re.compile(r"\A\s*+[\w.]++\((?=\[)|\](?:, *dtype=[\w.]+)?[,)]?|\[")
@@ -37,7 +36,7 @@ def checked(values: Any) -> Array:
     if not np.allclose(matrix[-1], last, rtol=0, atol=1e-9):
         hint = "; it looks transposed" * np.allclose(matrix[:, -1], last)
         raise InputError(
-            f"the last row of the matrix must be {_numbers(last)}, not {_numbers(matrix[-1])}{hint}"
+            f"the last row of the matrix must be {numbers(last)}, not {numbers(matrix[-1])}{hint}"
         )
     strengths = np.linalg.svd(matrix[:-1, :-1], compute_uv=False)
     if strengths[-1] <= max(strengths[0] * 1e-14, 1e-100):
@@ -57,7 +56,7 @@ def inverted(matrix: Array) -> Array:
     return homogeneous(back, -back @ matrix[:-1, -1])
 
 
-def _numbers(values: Iterable[float]) -> str:
+def numbers(values: Iterable[float]) -> str:
     return " ".join(f"{value + 0.0:.17g}" for value in values)
 
 
@@ -73,13 +72,14 @@ def spatial(matrix: Array) -> Array:
 
 def rows_text(matrix: Array) -> str:
     """Plain rows, for CloudCompare, NumPy and Open3D."""
-    return "".join(_numbers(row) + "\n" for row in matrix)
+    return "".join(numbers(row) + "\n" for row in matrix)
 
 
 def parse_rows(text: str, first_line: int = 1) -> Array:
     """Read rows of numbers as tools print them: any separator or decimal mark, brackets, a title above."""
     if len(text) > _LONGEST_MATRIX:
         raise InputError("this is not a transform: it has too much text")
+    ended = not text[-1:].isalnum() and text[-1:] not in ".,+-"
     if text.count("[") > 1:  # brackets end the rows, wherever the lines break
         text = _ROW.sub(lambda row: "[" + " ".join(row[1].split()) + "\n", text)
     text = _WRAPPING.sub(" ", text)
@@ -89,6 +89,7 @@ def parse_rows(text: str, first_line: int = 1) -> Array:
         raise InputError("this is not a transform: it has no rows")
     dialect, _ = find_dialect([line for _, line in content])
     rows: list[list[float | None]] = []
+    cells: list[str] = []
     for number, line in content:
         row = [dialect.number(cell) for cell in dialect.split(line) if cell]
         if not rows and line.lstrip(' \t"')[:1].isalpha() and len(row) - row.count(None) < 3:
@@ -96,17 +97,31 @@ def parse_rows(text: str, first_line: int = 1) -> Array:
         if None in row or (rows and len(row) != len(rows[0])):
             raise InputError(f"line {number}: expected a row of the matrix, but found {line.strip()[:60]!r}")
         rows.append(row)
+        cells += filter(None, dialect.split(line))
+    if not ended and len(cells) in (6, 12) and _may_be_cut(cells):
+        raise InputError(
+            f"line {content[-1][0]}: the file may be cut inside {cells[-1]!r}; if it is whole, end the line"
+        )
     return checked(rows)
+
+
+def _may_be_cut(cells: list[str]) -> bool:
+    """Tell whether the last number is shorter than the program that printed the others would make it."""
+    tails = [len(re.sub(r"^[-+]?\d*", "", cell)) for cell in cells]  # from the decimal mark on
+    digits = [len(re.sub(r"\D", "", cell.lower().partition("e")[0]).lstrip("0")) for cell in cells]
+    if len(set(tails[:-1])) == 1 and tails[0]:
+        return tails[-1] < tails[0]
+    return _TYPED < max(digits[:-1]) > digits[-1]
 
 
 def pdal_text(matrix: Array) -> str:
     """A pipeline of one stage, for `pdal translate IN OUT --json FILE`."""
-    stage = {"type": _PDAL_STAGE, "matrix": _numbers(spatial(matrix).ravel())}
+    stage = {"type": _PDAL_STAGE, "matrix": numbers(spatial(matrix).ravel())}
     return json.dumps({"pipeline": [stage]}, indent=2) + "\n"
 
 
 def parse_pdal(stages: list[Any]) -> Array:
-    """Compose a pipeline's transformation stages."""
+    """Compose a pipeline's transformation stages, if it does nothing else to the points."""
     filters = [
         stage for stage in stages if isinstance(stage, dict) and str(stage.get("type")).startswith("filters.")
     ]
@@ -115,76 +130,16 @@ def parse_pdal(stages: list[Any]) -> Array:
     found = [stage for stage in filters if stage["type"] == _PDAL_STAGE]
     if not found:
         raise InputError(f"this is neither a transform file nor a PDAL pipeline with a {_PDAL_STAGE} stage")
+    others = [stage["type"] for stage in filters if stage["type"] not in (_PDAL_STAGE, *_PDAL_OBSERVERS)]
+    others += [key for stage in found for key in stage if key not in _PDAL_OPTIONS]
+    others += ["inputs"] * (len(found) > 1 and any("inputs" in stage for stage in found))
+    if others:
+        raise InputError(
+            f"this PDAL pipeline does more than move every point by a matrix: it has {others[0]!r}."
+            " Run it with PDAL, or delete that part"
+        )
     total = np.eye(4)
     for stage in found:
         step = checked(spatial(checked(str(stage.get("matrix")).split())))
-        total = (inverted(step) if stage.get("invert") in (True, "true") else step) @ total
+        total = (inverted(step) if str(stage.get("invert")).lower() == "true" else step) @ total
     return checked(total)
-
-
-def meshlab_text(scans: Sequence[tuple[str, Array]]) -> str:
-    """An alignment project: the file name of each scan, and the matrix that takes it to the common frame."""
-    entries = (f"{' '.join(name.splitlines())}\n#\n{rows_text(spatial(matrix))}" for name, matrix in scans)
-    return f"{len(scans)}\n{''.join(entries)}0\n"
-
-
-def parse_meshlab(text: str, source: Path | None, target: Path | None) -> Array:
-    """Return the pose of the source, found by its file name or as the only scan that has moved."""
-    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    count = int(lines[0][1][:18]) if lines and lines[0][1].isdecimal() else 0
-    if not count or len(lines) < 1 + 6 * count:
-        raise InputError(
-            "line 1: a MeshLab project starts with its number of scans, and has six lines for each"
-        )
-    scans = []
-    for start in range(1, 6 * count, 6):
-        rows = lines[start + 2 : start + 6]
-        pose = parse_rows("\n".join(line for _, line in rows), rows[0][0])
-        scans.append((PureWindowsPath(lines[start][1]).name, checked(spatial(pose))))
-    by_name = [[pose for name, pose in scans if file and name == file.name] for file in (source, target)]
-    if len(by_name[0]) == len(by_name[1]) == 1 and by_name[0][0] is not by_name[1][0]:
-        return checked(inverted(by_name[1][0]) @ by_name[0][0])
-    moved = [pose for _, pose in scans if not np.array_equal(pose, np.eye(4))]
-    if len(moved) <= 1:
-        return moved[0] if moved else scans[0][1]
-    if len(by_name[0]) == 1:
-        return by_name[0][0]
-    names = ", ".join(name for name, _ in scans)
-    raise InputError(f"several scans have a pose, and none is named like the source: {names}")
-
-
-def _mirrored(matrix: Array, ras: bool) -> Array:
-    """Switch between RAS and LPS coordinates, which differ in the signs of x and y."""
-    signs = np.ones(len(matrix))
-    signs[:2] = -1 if ras else 1
-    return matrix * np.outer(signs, signs)
-
-
-def itk_text(matrix: Array, ras: bool) -> str:
-    """ITK and 3D Slicer store the transform that resamples: from target to source, in LPS coordinates."""
-    spatial(matrix)
-    back = _mirrored(inverted(matrix), ras)
-    size = len(back) - 1
-    return (
-        f"{ITK_MARK} V1.0\n#Transform 0\nTransform: AffineTransform_double_{size}_{size}\n"
-        f"Parameters: {_numbers([*back[:-1, :-1].ravel(), *back[:-1, -1]])}\n"
-        f"FixedParameters: {_numbers(np.zeros(size))}\n"
-    )
-
-
-def parse_itk(text: str, ras: bool) -> Array:
-    entries = [
-        (key.strip(), value.split()) for key, _, value in (line.partition(":") for line in text.split("\n"))
-    ]
-    kinds = [" ".join(words) for key, words in entries if key == "Transform"]
-    kinds = [kind for kind in kinds if not kind.startswith("CompositeTransform")]
-    if len(kinds) != 1 or not (affine := _ITK_AFFINE.fullmatch(kinds[0])):
-        raise InputError(f"expected one AffineTransform, but found {', '.join(kinds)[:100] or 'none'}")
-    size = int(affine[1])
-    values, centre = (as_array(dict(entries).get(key, []), key) for key in ("Parameters", "FixedParameters"))
-    if len(values) != size * (size + 1) or len(centre) != size:
-        raise InputError(f"an AffineTransform has {size * (size + 1)} Parameters and {size} FixedParameters")
-    linear = values[:-size].reshape(size, size)
-    with np.errstate(all="ignore"):
-        back = checked(homogeneous(linear, values[-size:] + centre - linear @ centre))
-    return _mirrored(inverted(back), ras)

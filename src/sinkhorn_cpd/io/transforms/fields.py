@@ -11,7 +11,7 @@ import numpy as np
 from ...cloud import Array, as_array
 from ...errors import InputError
 from ..atomic import PathLike, atomic_write, check_output
-from .exchange import ITK_MARK
+from .itk import MARK
 
 SUFFIXES = (".nrrd", ".mha")
 _MARGIN = 0.05  # of the box's longest side, all round
@@ -67,7 +67,7 @@ def itk_text(warp: Warp, ras: bool) -> str:
     fixed = [*field.sizes, *field.origin, *[field.spacing] * size, *np.eye(size).ravel()]
     digits = 9 + max(math.ceil(math.log10(abs(field.vectors).max() / field.spacing / 1e3 + 1e-300)), 0)
     return (
-        f"{ITK_MARK} V1.0\n#Transform 0\nTransform: DisplacementFieldTransform_double_{size}_{size}\n"
+        f"{MARK} V1.0\n#Transform 0\nTransform: DisplacementFieldTransform_double_{size}_{size}\n"
         f"Parameters: {_numbers(field.vectors.ravel().tolist(), digits=digits)}\n"
         f"FixedParameters: {_numbers(fixed)}\n"
     )

@@ -15,7 +15,8 @@ from .. import npy
 from ..atomic import PathLike, atomic_write
 from ..columns import read_lines
 from ..formats import naming
-from . import exchange, fields
+from ..references import path_from
+from . import exchange, fields, itk, meshlab
 
 FORMAT = "sinkhorn-cpd transform"
 VERSION = 1
@@ -29,12 +30,20 @@ KINDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "gaussian warp": ("radial", "GaussianWarp", ("frame", "box", "linear", "controls", "weights", "widths")),
     "thin-plate spline": ("radial", "SplineWarp", ("frame", "box", "linear", "controls", "weights")),
     "shape": ("shape", "ShapeWarp", ("frame", "pose", "nodes", "offsets", "coefficients")),
+    "displacement field": ("grid", "GridWarp", ("frame", "vectors")),
     "chain": ("warp", "Chain", ("steps",)),
     "inverse": ("warp", "Inverse", ("warp",)),
 }
 
-_BY_ENDING = {".pdal.json": "pdal", ".aln": "meshlab", ".tfm": "itk", ".txt": "matrix", ".npy": "npy"}
-_FORMATS = ("scpd", *_BY_ENDING.values())
+_BY_ENDING = {
+    ".pdal.json": "pdal",
+    ".aln": "meshlab",
+    ".mlp": "meshlab",
+    ".tfm": "itk",
+    ".txt": "matrix",
+    ".npy": "npy",
+}
+_FORMATS = ("scpd", *dict.fromkeys(_BY_ENDING.values()))
 _JSON_START = re.compile(r'\s*+(?:\{|\[\s*+["{])')
 _LARGEST_FILE = 256 << 20
 
@@ -62,9 +71,9 @@ def save_transform(
             return
         elif format == "meshlab":
             source, target = (beside(path, notes.get(role) or f"{role}.ply") for role in ("source", "target"))
-            text = exchange.meshlab_text([(target, np.eye(4)), (source, transform.matrix)])
+            text = meshlab.project_text([(target, np.eye(4)), (source, transform.matrix)], path)
         elif format == "itk":
-            text = exchange.itk_text(transform.matrix, ras)
+            text = itk.itk_text(transform.matrix, ras)
         else:
             text = (exchange.pdal_text if format == "pdal" else exchange.rows_text)(transform.matrix)
         stream.write(text.encode("utf-8", "surrogateescape"))
@@ -86,10 +95,11 @@ def read_transform(
             text = stream.read()
         if "\0" in text:
             raise InputError("this is not a transform file: it is not UTF-8 text")
-        if exchange.MESHLAB_START.match(text):
-            return _linear(exchange.parse_meshlab(text, *scans)), {}
-        if text.lstrip().startswith(exchange.ITK_MARK):
-            return _linear(exchange.parse_itk(text, ras)), {}
+        if (aln := meshlab.ALN_START.match(text)) or meshlab.MLP_MARK in text[:1000]:
+            listed = (meshlab.parse_aln if aln else meshlab.parse_mlp)(text)
+            return _linear(meshlab.pose_between(listed, path, *scans)), {}
+        if text.lstrip().startswith(itk.MARK):
+            return itk.parse_itk(text, ras), {}
         if _JSON_START.match(text):
             return _parse_json(text)
         return _linear(exchange.parse_rows(text)), {}
@@ -101,10 +111,7 @@ def _linear(matrix: Array) -> dict[str, Any]:
 
 def beside(project: Path, file: PathLike) -> str:
     """MeshLab looks for scans from the project's folder."""
-    if not Path(file).exists():
-        return os.fspath(file)
-    file, folder = Path(file).resolve(), project.resolve().parent
-    return os.path.relpath(file, folder) if file.drive == folder.drive else str(file)
+    return path_from(project.resolve().parent, Path(file)) if Path(file).exists() else os.fspath(file)
 
 
 def _own_text(transform: Any, notes: Mapping[str, Any]) -> str:
