@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from sinkhorn_cpd.bench.bunny import bunny_cases
 from sinkhorn_cpd.bench.cases import Case
 from sinkhorn_cpd.bench.modelnet import modelnet_cases
 from sinkhorn_cpd.bench.scans import scan_cases
+from sinkhorn_cpd.kernels.pool import thread_limit
 from sinkhorn_cpd.pipeline.hypothesis import Hypothesis, Ranked, poses_of
 from sinkhorn_cpd.pipeline.resolution import COARSE
 from sinkhorn_cpd.pipeline.run import run
@@ -49,6 +51,7 @@ GROUPS = {
 }
 FINALISTS, HIDDEN, MEMBERS, STEPS = 8, 6, 3, 400
 JITTER, DECAY = 0.2, 2e-4  # noise on the inputs, in standard deviations, and the penalty on the weights
+EFFORTS = 3, 3, None  # the last rounds are costly, so only some simulated problems get them
 UNSURE = 2.0  # a pose between one and so many tolerances off teaches nothing
 
 
@@ -68,8 +71,8 @@ class Records(NamedTuple):
     last: np.ndarray
 
 
-def record(pair: simulated.Pair) -> Records | None:
-    """Run the default on one problem."""
+def record(pair: simulated.Pair, effort: int | None) -> Records | None:
+    """Run the default on one problem, for at most `effort` rounds."""
     rows, labels, rounds = [], [], []
 
     def error(scene: Scene, hypothesis: Hypothesis) -> float:
@@ -100,7 +103,7 @@ def record(pair: simulated.Pair) -> Records | None:
             return ranked
 
         return (
-            replace(plan, shortlist=shortlist, refiners=())
+            replace(plan, rounds=plan.rounds[:effort], shortlist=shortlist, refiners=())
             if plan.verify is screening.verify_surfaces
             else plan
         )
@@ -262,7 +265,9 @@ def main() -> None:
     groups: dict[str, list[Records]] = {}
     for name, kind, seed in ((n, k, s) for n, kinds in GROUPS.items() for k in kinds for s in given.seeds):
         if not (path := given.records / f"{kind}-{seed}.npz").exists():
-            if not (parts := list(filter(None, map(record, problems(kind, given.count, seed, given.data))))):
+            efforts = cycle(EFFORTS if kind in simulated.KINDS else [None])
+            pairs = problems(kind, given.count, seed, given.data)
+            if not (parts := list(filter(None, map(record, pairs, efforts)))):
                 continue
             np.savez(path, **joined(parts)._asdict())
         groups.setdefault(name, []).append(Records(**np.load(path)))
@@ -297,4 +302,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main()
+    with thread_limit(1):
+        main()

@@ -16,7 +16,6 @@ from .pyramid import Pyramid
 _DESCRIPTOR_REACH = 7.0
 _HOLLOW_SIGMA = 3.5  # in cells: the scale at which a surface's hollow side is found
 _FILLED = {2: 0.6, 3: 0.45}  # points that fill space have a lower mean flatness
-_SURFACE_CELL = 0.6  # a less flat cell has no normal to trust
 _CLUTTER = 0.1  # cells fainter than this are left out
 
 
@@ -72,11 +71,6 @@ class View:
             self.weights,
         )
         return traits
-
-    @cached_property
-    def discs(self) -> Array:
-        """(N, D) float32: the normal where a cell is a piece of surface, and 0 where it is not."""
-        return (self.normals * (self.flatness > _SURFACE_CELL)[:, None]).astype(np.float32)
 
     @cached_property
     def mean_flatness(self) -> float:

@@ -30,6 +30,7 @@ def weigh_poses(
     gain: float,
     equations: Array,
     tallies: Array,
+    distances: Array,
 ) -> None:
     """Pair each moved point with the nearest of `others` within `reach`, and sum over the pairs.
 
@@ -40,7 +41,7 @@ def weigh_poses(
     `equations[pose]` becomes Σ w j jᵀ for j = (normal, point × normal, point · normal, residual): the
     normal equations of a shift, a turn and a scaling. `tallies[pose]` becomes four weights: what touches
     the other surface, whose cells are `size` wide; what lies tightly on it; what touches it but fits badly;
-    and what passes over it at a distance.
+    and what passes over it at a distance. `distances[pose]` becomes each point's from the other, in cells.
     """
     last = points.shape[1] - 1
     deep = 1.0 * (last == 2)
@@ -59,6 +60,7 @@ def weigh_poses(
                 sums[a, b] = 0.0
         for i in range(len(points)):
             row = np.float32(found[0, i // WIDTH, i % WIDTH]).view(np.int32)
+            distances[pose, i] = distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
             if row < 0:
                 continue
             x, y, z = traits[i, 0] * unit, traits[i, 1] * unit, traits[i, 2] * unit
@@ -81,7 +83,6 @@ def weigh_poses(
             fit = 1 / (1 + gain * gain * ((residual / width) ** 2 + 4 * flat * (1 - cosine * cosine)))
             fit *= fit
             weight = min(traits[i, 4], other_traits[row, 4])
-            distance = np.sqrt(found[1, i // WIDTH, i % WIDTH]) / size
             touching = min(max(3.0 - 2 * distance, 0.0), 1.0)
             height = abs(residual) / size
             tallies[pose, 0] += traits[i, 4] * touching

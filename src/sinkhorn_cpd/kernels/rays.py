@@ -11,14 +11,16 @@ from .simd import WIDTH, below, larger, load, magnitude, smaller, splat, store, 
 # In cells. Discs that are a little too small do not overhang an outline.
 _RADIUS = 0.5
 _SHORT, _BEHIND = 1.5, 0.5  # a ray's end lies this far beyond a disc that blocks it, and behind its plane
-_FROM = 0.2  # of a ray: an estimated viewpoint may lie behind things that the sensor never faced
+_FROM = 0.4  # of a ray: an estimated viewpoint may lie behind things that the sensor never faced
 
 
-def blocked(viewpoints: Array, poses: Array, ends: Tiles, discs: Tiles, normals: Array, size: float) -> Array:
+def blocked(
+    viewpoints: Array, poses: Array, ends: Tiles, discs: Tiles, normals: Array, solid: Array, size: float
+) -> Array:
     """Return (V, N): 1 where the ray from a viewpoint to an end passes through a disc, and else 0.
 
     `poses` (V, D + 1, D + 1) take each of the `viewpoints` (V, D) and all the ends into the discs' frame.
-    The discs are `size` apart; those whose normal is 0 block nothing.
+    The discs are `size` apart; only those that are `solid` (V, M) block anything.
     """
     count, dimension = viewpoints.shape
     rays = np.zeros((count, 3, 4), np.float32)
@@ -27,7 +29,7 @@ def blocked(viewpoints: Array, poses: Array, ends: Tiles, discs: Tiles, normals:
     origins[:, :dimension] = viewpoints
     out = np.empty((count, len(ends.coords), WIDTH), np.float32)
     work = 3.0 * count * len(ends.points) * len(discs.points)
-    over_rows(_blocked, count, work, origins, rays, ends.coords, *discs[1:], normals, size, out)
+    over_rows(_blocked, count, work, origins, rays, ends.coords, *discs[1:], normals, solid, size, out)
     return out.reshape(count, -1)[:, : len(ends.points)]
 
 
@@ -41,6 +43,7 @@ def _blocked(
     centres: Array,
     boxes: Array,
     normals: Array,
+    solid: Array,
     size: float,
     out: Array,
 ) -> None:
@@ -69,7 +72,10 @@ def _blocked(
                 for j in range(min(WIDTH, len(normals) - leaf * WIDTH)):
                     cx, cy, cz = centres[leaf, 0, j] - vx, centres[leaf, 1, j] - vy, centres[leaf, 2, j] - vz
                     row = leaf * WIDTH + j
-                    nx, ny, nz = normals[row, 0], normals[row, 1], normals[row, 1 + deep] * deep
+                    if not solid[v, row]:
+                        continue
+                    nx, ny = np.float32(normals[row, 0]), np.float32(normals[row, 1])
+                    nz = np.float32(normals[row, 1 + deep] * deep)
                     height, slope = cx * nx + cy * ny + cz * nz, x * nx + y * ny + z * nz
                     t = height / slope
                     a, b, c = t * x - cx, t * y - cy, t * z - cz

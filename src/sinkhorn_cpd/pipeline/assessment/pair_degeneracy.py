@@ -1,6 +1,5 @@
 """How firmly paired rows hold a pose. Outliers come with the weight 0."""
 
-
 import numpy as np
 
 from ...cloud import Array

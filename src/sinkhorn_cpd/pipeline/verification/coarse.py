@@ -46,7 +46,9 @@ def coarse_evidence(scene: Scene, clouds: Resolutions, poses: Array) -> Array:
     touching, tight = (own.touching + other.touching) / 2 + 1, (own.tight + other.tight) / 2
     firmness = (own.firmness + other.firmness) / 2
     seen_through = np.log(
-        (violations(small, large, forth) + violations(large, small, back)) / touching + 0.01
+        (violations(small, large, forth, other.distances) + violations(large, small, back, own.distances))
+        / touching
+        + 0.01
     )
     guessed = scene.problem.guessed
     columns = (

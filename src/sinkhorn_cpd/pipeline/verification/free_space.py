@@ -16,7 +16,9 @@ from ...kernels.rays import blocked
 _CANDIDATES, _RANGE = 40, (0.1, 5.0)  # viewpoints to try, and their distances from the centre in radii
 _STEPS = 0.4, 0.2  # of the climb from the best, as shares of its distance
 _PROBES, _RAYS = 96, 300  # rays that test a viewpoint, and the fewest that test a pose
-_FACING, _DENSITY = 0.1, 0.15  # what it is worth to face the surface, and to explain its density
+_FACING, _DENSITY = 0.3, 0.2  # what it is worth to face the surface, and to explain its density
+_FLAT = 0.6  # a less flat cell has no normal to trust
+_SHARED = 1.2  # in cells: surface this near to the seer's own only grazes its rays
 _EXPLAINED = 0.8  # a cloud of which less is visible was not scanned from one place
 _AS_LIKELY = 0.04  # a viewpoint on the other side that scores within this cannot be ruled out
 
@@ -33,10 +35,11 @@ class Sight(NamedTuple):
     weights: Array
 
 
-def violations(seer: View, other: View, poses: Array) -> Array:
+def violations(seer: View, other: View, poses: Array, distances: Array) -> Array:
     """Return (2, P): how many of the seer's cells the other hides, from its likeliest and its kindest viewpoint.
 
-    `poses` (P, D + 1, D + 1) take the seer into the other's frame.
+    `poses` (P, D + 1, D + 1) take the seer into the other's frame, where the other's cells lie at `distances`
+    (P, M) from it, in cells.
     """
     step = max(min(len(seer), len(other)) // _RAYS, 1)
     if (Sight, step) not in seer.derived:
@@ -45,7 +48,8 @@ def violations(seer: View, other: View, poses: Array) -> Array:
     if not len(viewpoints):
         return np.zeros((2, len(poses)))
     rays = np.tile(viewpoints, (len(poses), 1)), np.repeat(poses, len(viewpoints), axis=0)
-    hits = blocked(*rays, ends, other.tiles, other.discs, other.size)
+    solid = (distances > _SHARED) & (other.flatness > _FLAT)
+    hits = blocked(*rays, ends, other.tiles, other.normals, solid.repeat(len(viewpoints), axis=0), other.size)
     hidden = np.einsum("pvn,vn->pv", hits.reshape(len(poses), *weights.shape), weights)
     return np.array([hidden[:, 0], hidden.min(axis=1)])
 
@@ -73,7 +77,7 @@ def estimate_viewpoints(view: View) -> Array:
             density @ counts / np.sqrt(np.einsum("vn,vn->v", density, density) * (counts @ counts + 1) + 1e-9)
         )
         visible = 1 - _hidden(view, places, ends).mean(axis=1)
-        facing = np.minimum(2.5 * abs(cosines), 1).mean(axis=1)
+        facing = abs(cosines).mean(axis=1)
         return visible + _FACING * facing + _DENSITY * fit * abs(fit), visible, cosines > 0
 
     places = centre + radius * _spread(dimension)
@@ -96,7 +100,8 @@ def estimate_viewpoints(view: View) -> Array:
 def _hidden(view: View, viewpoints: Array, ends: Tiles) -> Array:
     size = viewpoints.shape[1] + 1
     unmoved = np.broadcast_to(np.eye(size), (len(viewpoints), size, size))
-    return blocked(viewpoints, unmoved, ends, view.tiles, view.discs, view.size)
+    solid = np.tile(view.flatness > _FLAT, (len(viewpoints), 1))
+    return blocked(viewpoints, unmoved, ends, view.tiles, view.normals, solid, view.size)
 
 
 @cache

@@ -16,13 +16,14 @@ _DAMPING = 2e-3  # directions that the surfaces resist less than this hardly mov
 
 
 class Tallies(NamedTuple):
-    """The tallies (P,) and normal equations (P, 8, 8) of P poses; see `kernels.agreement.weigh_poses`."""
+    """Sums (P,), normal equations (P, 8, 8) and distances (P, N); see `kernels.agreement.weigh_poses`."""
 
     touching: Array
     tight: Array
     rough: Array
     clashing: Array
     equations: Array
+    distances: Array
     gain: float
 
     @property
@@ -38,11 +39,14 @@ def tally(
     """Weigh poses (P, D + 1, D + 1). `width` and `reach` are in the target's cells."""
     equations, tallies, size = np.empty((len(poses), 8, 8)), np.empty((len(poses), TALLIES)), target.size
     clouds = source.points, source.traits, target.points, target.traits, *target.tiles[1:]
+    distances = np.empty((len(poses), len(source)), np.float32)
     work = 200.0 * len(poses) * len(source)
     poses = np.ascontiguousarray(poses)
     lengths = size, reach * size, width * size, target.gain
-    over_rows(weigh_poses, len(poses), work, poses, *clouds, *lengths, equations, tallies)
-    return Tallies(tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations, target.gain)
+    over_rows(weigh_poses, len(poses), work, poses, *clouds, *lengths, equations, tallies, distances)
+    return Tallies(
+        tallies[:, 0], tallies[:, 1], tallies[:, 2], tallies[:, 3], equations, distances, target.gain
+    )
 
 
 def point_to_plane_steps(
