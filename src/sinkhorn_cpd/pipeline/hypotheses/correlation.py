@@ -17,14 +17,16 @@ from ...kernels.pool import over_rows
 from ...kernels.voting import AZIMUTHS, correlate, dilate, tabulate
 from .laying import Laying, layings
 from .relief import relief_poses
-from .shortlist import Near, drawn, frames_along, shortlist, turns_about_z
+from .shortlist import MOST, Near, distinct, drawn, frames_along, shortlist, turns_about_z
 
 _CELLS = {2: 300, 3: 4000}  # surfels of the smaller cloud: enough to show a bolt hole
-_STEP = 2.0  # in surfels: the bins of translations and heights
+_STEP = 2.0  # in surfels: the bins of translations
+_LAYERS = 1.5  # bins of height in a step
 _ANGLES, _BINS = 240, 4e7  # the most rotations, and the most bins of all of them together
 _VOTERS = 200  # marks of the smaller cloud; more find no more poses
 _VOTES = 1e4  # shared among them, to fit 16 bits
 _POWER = 0.75  # of its leverage gives a voter's votes: at 0 a corridor's walls hide its doors
+_APART = 1.5  # in surfels: poses of two layings that are this far apart may lie on the two faces of a plate
 _PEAKS = 8  # of each rotation
 _LONGEST = 5.0  # in mean distances from the centre: marks further out move too far between rotations
 _RIM = 0.5  # what a rim is worth against a wall, since it may be only the limit of a view
@@ -63,7 +65,7 @@ def by_correlation(
     """Return (P, D + 1, D + 1) poses of the source on the target; see `shortlist.shortlist`."""
     if source.dimension not in _CELLS:
         return np.empty((0, source.dimension + 1, source.dimension + 1))
-    return shortlist(_find, _CELLS[source.dimension], source, target, mirror, scale, near)
+    return shortlist(_find, _CELLS[source.dimension], _APART, source, target, mirror, scale, near)
 
 
 def _find(small: Surfels, large: Surfels, near: Near | None) -> Array:
@@ -98,8 +100,10 @@ def _find(small: Surfels, large: Surfels, near: Near | None) -> Array:
         found, votes = _peaks(voters, grid, arm, near and (other @ near[0] @ np.linalg.inv(own), *near[1:]))
         motions = turns_about_z(found[:, 2], dimension)
         motions[:, :2, -1] = found[:, :2]
-        poses.append(other.T @ motions @ own)
-        tallies.append(votes * laying.share**2)
+        motions, rows = other.T @ motions @ own, np.argsort(-votes, kind="stable")
+        rows = rows[distinct(motions[rows], small.points, 2 * step, MOST)]
+        poses.append(motions[rows])
+        tallies.append(votes[rows] * laying.share**2)
     ranked = np.concatenate(poses)[np.argsort(-np.concatenate(tallies), kind="stable")]
     relief = relief_poses(small, large, near) if dimension == 3 else ranked[:0]
     return np.insert(ranked, np.minimum(np.arange(len(relief)), len(ranked)), relief, axis=0)
@@ -136,20 +140,25 @@ def _marks(cloud: Surfels) -> _Marks:
 
 
 def _grid(marks: _Marks, step: float, arm: float, longest: float) -> _Grid:
-    """Enter each mark in the two nearest bins of x, y, height and azimuth. A wall faces both ways."""
+    """Enter each mark in the bins within about a step of it, and in two azimuths. A wall faces both ways."""
     points = np.array([marks.places.real, marks.places.imag, marks.heights])
     low, high = (points.min(axis=1), points.max(axis=1)) if points.size else np.zeros((2, 3))
     span = (high - low).max() + 2 * longest
     step = max(step, (2 * math.pi * arm * span**2 / _BINS) ** (1 / 3), span * math.sqrt(AZIMUTHS / _BINS))
     margin = int(longest / step) + 2
     low[:2] -= margin * step
-    width, layers = int((high - low)[:2].max() / step) + margin + 3, int((high[2] - low[2]) / step) + 2
-    x, y, layer = ((points - low[:, None]) / step).astype(int)
+    width, layers = (
+        int((high - low)[:2].max() / step) + margin + 3,
+        int((high[2] - low[2]) / step * _LAYERS) + 3,
+    )
+    x, y, layer = ((points - low[:, None]) / step * [[1], [1], [_LAYERS]]).astype(int)
     azimuth = np.floor(marks.azimuths * (AZIMUTHS / (2 * math.pi))).astype(int)
     rows = np.concatenate([np.arange(len(x)), np.flatnonzero(marks.levels < _WALL)])
     azimuth = azimuth[rows] + (np.arange(len(rows)) >= len(x)) * (AZIMUTHS // 2)
-    keys = ((layer[rows] + [[[0]], [[1]]]) * AZIMUTHS + (azimuth + np.array([[0], [1]])) % AZIMUTHS).ravel()
-    cells = np.tile((y * width + x)[rows].astype(np.int32), 4)
+    keys = (
+        (layer[rows] + [[[0]], [[1]], [[2]]]) * AZIMUTHS + (azimuth + np.array([[0], [1]])) % AZIMUTHS
+    ).ravel()
+    cells = np.tile((y * width + x)[rows].astype(np.int32), 6)
     table = tabulate(keys.astype(np.int32), cells, layers * AZIMUTHS, len(cells))
     return _Grid(*dilate(*table, width), width, complex(*low[:2]), low[2], step)
 
@@ -157,7 +166,7 @@ def _grid(marks: _Marks, step: float, arm: float, longest: float) -> _Grid:
 def _peaks(voters: _Marks, grid: _Grid, arm: float, near: Near | None) -> tuple[Array, Array]:
     """Return rows of x, y and angle at the peaks of the correlation, and the votes for each."""
     places, votes = voters.places / grid.step, voters.weights**_POWER
-    layers = np.rint((voters.heights - grid.bottom) / grid.step)
+    layers = np.floor((voters.heights - grid.bottom) / grid.step * _LAYERS) + 1
     rows = np.column_stack(
         [places.real, places.imag, voters.azimuths, layers, np.ceil(_VOTES * votes / votes.sum())]
     )

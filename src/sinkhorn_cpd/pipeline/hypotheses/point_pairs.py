@@ -21,6 +21,7 @@ _SHARE = 0.25  # of the scene's points are references; more find no more poses
 _BUCKET = 64  # the most pairs of one feature, which bounds the time and keeps planes from outvoting the rest
 _BLOCK = 32  # references that share one list of neighbours
 _CLUSTER, _SEEDS = 3.0, 300  # poses within this many surfels are averaged, round at most this many
+_APART = 4.0  # in surfels: refinement would bring nearer poses together
 _PROBES = 128  # points of the model that measure an overlap
 _LARGER = 1.5  # a plane this many times the model's largest is no part of it
 
@@ -31,7 +32,7 @@ def by_point_pairs(
     """Return (P, 4, 4) poses of a model in a scene, either way round; see `shortlist.shortlist`."""
     if source.dimension != 3:
         return np.empty((0, source.dimension + 1, source.dimension + 1))
-    return shortlist(_find, _CELLS, source, target, mirror, scale, near)
+    return shortlist(_find, _CELLS, _APART, source, target, mirror, scale, near)
 
 
 def _find(model: Surfels, scene: Surfels, near: Near | None) -> Array:

@@ -21,19 +21,19 @@ MOST = 30  # poses returned
 FEWEST = 12  # surfels: fewer are no surface
 _MOST_CELLS = 40_000  # of the larger cloud, which bounds time and memory
 _SLACK = 0.05  # in radians: the error of a proposal
-_APART = 4.0  # in surfels: refinement would bring nearer poses together
 
 
 def shortlist(
     find: Finder,
     cells: float,
+    apart: float,
     source: Pyramid,
     target: Pyramid,
     mirror: bool,
     scale: float,
     near: Near | None,
 ) -> Array:
-    """Return the first distinct poses that `find` gives, as (P, D + 1, D + 1) from source to target.
+    """Return the first poses of `find` that are `apart` surfels apart, as (P, D + 1, D + 1) from source to target.
 
     `find(small, large, near)` gets the narrower cloud, centred and in about `cells` surfels, and returns
     rigid motions of it onto the other, the likeliest first. The poses grow the source by `scale`, and
@@ -64,7 +64,7 @@ def shortlist(
     small = small.moved(centring)
     poses = find(small, large, near)
     poses = poses[within(poses, near)]
-    poses = poses[distinct(poses, small.points, _APART * size, MOST)] @ centring
+    poses = poses[distinct(poses, small.points, apart * size, MOST)] @ centring
     return (np.linalg.inv(poses) if swapped else poses) @ first
 
 
