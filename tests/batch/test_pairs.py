@@ -29,6 +29,8 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (b"model,scan\na.ply,b.ply\n", "needs a header"),
         (b"a.ply,b.ply,c.ply\n", "needs a header"),
         (b"source,target\n", "no pair"),
+        (b"source,target\na.ply,b.ply,pairs.csv\n", "no heading"),
+        (b"a.ply,b.ply,\nc.ply,d.ply,pairs.csv\n", "no heading"),
         (b"source,target,reference\na.ply,b.ply,c.ply\n", "two columns"),
         ("source,target\n".encode("utf-16"), "UTF-8"),
     ],

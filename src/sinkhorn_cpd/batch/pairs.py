@@ -76,7 +76,7 @@ def read_pairs(path: PathLike) -> list[Pair]:
         if any("\0" in line for line in lines[:_TOP]):
             raise InputError("this is not a list of pairs in UTF-8 text; save it as CSV UTF-8")
         try:
-            separator, first, columns = _layout(lines)
+            separator, first, width, columns = _layout(lines)
             rows = _rows(lines[first:], separator)
         except csv.Error as error:
             raise InputError(f"this is not a table: {error}") from error
@@ -84,14 +84,15 @@ def read_pairs(path: PathLike) -> list[Pair]:
         for row in rows:
             cells = {column: row[at] if at < len(row) else "" for column, at in columns.items()}
             if any(cells.values()) and _header(row) is None and not _is_comment(row):
+                _check_spare(folder, row, width)
                 pairs.append(Pair(**{column: _file(folder, cell) for column, cell in cells.items()}))
         if not pairs:
             raise InputError("it lists no pair")
     return pairs
 
 
-def _layout(lines: list[str]) -> tuple[str, int, dict[str, int]]:
-    """Return the separator, the index of the first line that may hold a pair, and each column's place."""
+def _layout(lines: list[str]) -> tuple[str, int, int, dict[str, int]]:
+    """Return the separator, the first line that may hold a pair, the table's width, and each column's place."""
     splits = [
         (separator, index, row)
         for index, line in enumerate(lines[:_TOP])
@@ -100,7 +101,7 @@ def _layout(lines: list[str]) -> tuple[str, int, dict[str, int]]:
     ]
     for separator, index, row in splits:
         if columns := _header(row[1:] if separator == " " and row[0] == "#" else row):
-            return separator, index + 1, columns
+            return separator, index + 1, len(row), columns
     splits = [split for split in splits if not _is_comment(split[2])]
     for separator in _SEPARATORS:
         # A title has one cell. A first row of two that are not files is a header in unknown words.
@@ -108,8 +109,17 @@ def _layout(lines: list[str]) -> tuple[str, int, dict[str, int]]:
         for index, row in rows[:1]:
             places = [at for at, cell in enumerate(row) if cell]
             if len(places) == 2 and all(format_name(row[at]) for at in places):
-                return separator, index, {"source": places[0], "target": places[1]}
+                return separator, index, places[1] + 1, {"source": places[0], "target": places[1]}
     raise InputError('it needs a header with the columns "source" and "target", or just two files a row')
+
+
+def _check_spare(folder: Path, row: Row, width: int) -> None:
+    """A file beyond the table's columns is meant as something, such as a first guess."""
+    for cell in row[width:]:
+        if cell and os.path.isfile(folder / cell):  # noqa: PTH113
+            raise InputError(
+                f'{cell} is in a column with no heading: begin with the row "source,target,init"'
+            )
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
