@@ -10,7 +10,8 @@ from .cloud import Array, as_array
 from .errors import InputError
 from .geometry.pyramid import Pyramid
 from .inputs import checked_pose, device_of, scan_pair
-from .kernels.backend import backend_for
+from .kernels.backend import CPU, backend_for
+from .kernels.gridding import GRIDDED
 from .matching.paper import PaperSinkhorn
 from .models.rigid import Rigid
 from .schedules import Paper
@@ -79,7 +80,7 @@ def sinkhorn_cpd(
         Paper(max_iter, tol, cell, _FLOOR),
         Linear(fixed.frame) @ start @ Linear(moving.frame).inverse(),
         sigma,
-        backend,
+        GRIDDED if backend is CPU else backend,
     )
     pose, sigmas = solution.pose, solution.sigmas
     if solution.converged and solution.state:  # the paper tests its objective before it updates

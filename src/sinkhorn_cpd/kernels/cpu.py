@@ -20,7 +20,7 @@ class CpuBackend:
         self, queries: Tiles, references: Tiles, weights: Array, sigma: float, reach: float
     ) -> tuple[Array, Array, Array]:
         means, variances = np.empty(queries.points.shape), np.empty(len(queries.points))
-        return gauss_sums(queries, references, weights, sigma, reach, means, variances), means, variances
+        return self.sums(queries, references, weights, sigma, reach, means, variances), means, variances
 
     def scalings(
         self,
@@ -34,7 +34,7 @@ class CpuBackend:
         power: float,
         uniform: float = 0.0,
     ) -> tuple[Array, Array]:
-        sums = gauss_sums(queries, references, weights, sigma, reach)
+        sums = self.sums(queries, references, weights, sigma, reach)
         base = np.maximum(sums, floor) if floor else sums
         return counts / (base + uniform if uniform else base) ** power, sums
 
