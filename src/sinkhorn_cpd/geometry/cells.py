@@ -8,11 +8,14 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import CPU, Backend
-from ..kernels.bvh import Tiles, spatial_order
+from ..kernels.bvh import Tiles, pack, spatial_order
 from ..kernels.neighbours import local_shape
+from ..kernels.voxels import voxelize
 
 # A plane is fitted to the cells within this many spacings: about 20 on a surface.
 NORMAL_REACH = 2.5
+NO_PLANE = 0.3  # the flatness of a lone point or of one scan line is lower
+_GROWTH = 2.5, 6.25  # the wider neighbourhoods tried, in turn, for a cell that has no plane
 
 
 class Shape(NamedTuple):
@@ -78,3 +81,16 @@ class Cells:
     def shape(self) -> Shape:
         """The normals and how far to trust them, in 2-D and 3-D."""
         return Shape(*local_shape(self.tiles, self.tiles, self.presence, NORMAL_REACH * self.spacing))
+
+    @cached_property
+    def spanning(self) -> tuple[Array, Array]:
+        """The normals and the flatness, from neighbourhoods that grow until they span the surface."""
+        normals, flatness = self.shape.normals.copy(), self.shape.flatness.copy()
+        for growth in _GROWTH:
+            if len(rows := np.flatnonzero(flatness < NO_PLANE)):
+                size = growth * self.spacing
+                wide = np.ascontiguousarray(voxelize(self.points, None, size / 2, len(self))[:, :-2])
+                normals[rows], flatness[rows], _ = local_shape(
+                    pack(self.points[rows]), pack(wide), np.ones(len(self)), NORMAL_REACH * size
+                )
+        return normals, flatness

@@ -16,6 +16,7 @@ from .pyramid import Pyramid
 _DESCRIPTOR_REACH = 7.0
 _HOLLOW_SIGMA = 3.5  # in cells: the scale at which a surface's hollow side is found
 _FILLED = {2: 0.6, 3: 0.45}  # points that fill space have a lower mean flatness
+_SPARSE_PLANE, _SPARSE = 0.85, 0.4  # clutter is seldom this flat; the least weight of a cell that is
 _CLUTTER = 0.1  # cells fainter than this are left out
 
 
@@ -34,10 +35,17 @@ class View:
         self._cells, self.gain, shape = cells, gain, cells.shape
         typical = np.partition(shape.support, rank := len(cells) * 7 // 8)[rank]
         weights = np.minimum(shape.support / (0.4 * typical), 1.0) ** 2 * np.sqrt(cells.presence)
+        normals, flatness = cells.spanning
+        sparse = flatness > _SPARSE_PLANE  # it is surface, however thinly sampled
+        weights = np.maximum(weights, _SPARSE * sparse)
+        normals, flatness = (
+            np.where(sparse[:, None], normals, shape.normals),
+            np.where(sparse, flatness, shape.flatness),
+        )
         kept = np.flatnonzero(weights >= min(_CLUTTER, weights.max()))
         self.size = cells.spacing
-        self.points, self.normals = cells.points.take(kept, axis=0), shape.normals.take(kept, axis=0)
-        self.weights, self.flatness = weights[kept], shape.flatness[kept]
+        self.points, self.normals = cells.points.take(kept, axis=0), normals.take(kept, axis=0)
+        self.weights, self.flatness = weights[kept], flatness[kept]
         self.counts, self.tiles = cells.weights[kept], pack(self.points)
         self.derived: dict[Any, Any] = {}  # what higher layers compute from it and want kept
 

@@ -6,14 +6,9 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import CPU
-from ..kernels.bvh import pack
-from ..kernels.neighbours import local_shape
-from ..kernels.voxels import voxelize
-from .cells import NORMAL_REACH
+from .cells import NO_PLANE
 from .pyramid import Pyramid
 
-_GROWTH = 2.5, 6.25  # the wider neighbourhoods tried, in turn, for a cell that has no plane
-_NO_PLANE = 0.3  # the flatness of a lone point or of one scan line is lower
 _RIM_SIGMA = 1.3  # in cells
 _RIM_OFFSET = 0.42  # in cells: the neighbours' mean lies 0.6 to 0.9 inside a straight rim, and 0.1 by chance
 
@@ -66,18 +61,12 @@ class Surfels:
 def _described(pyramid: Pyramid, size: float) -> Surfels:
     cells = pyramid.cells(size)
     points, ones = cells.points, np.ones(len(cells))
-    normals, flatness, _ = local_shape(cells.tiles, cells.tiles, ones, NORMAL_REACH * size)
+    normals, flatness, _ = cells.shape
     rims = np.zeros_like(points)
     if pyramid.dimension == 3:
         offsets = points - CPU.moments(cells.tiles, cells.tiles, ones, _RIM_SIGMA * size, 3 * size)[1]
         offsets -= normals * np.einsum("ij,ij->i", offsets, normals)[:, None]
         lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-        rows = np.flatnonzero((lengths > _RIM_OFFSET * size) & (flatness > _NO_PLANE))
+        rows = np.flatnonzero((lengths > _RIM_OFFSET * size) & (flatness > NO_PLANE))
         rims[rows] = offsets[rows] / lengths[rows, None]
-    for growth in _GROWTH:
-        rows = np.flatnonzero(flatness < _NO_PLANE)
-        if len(rows):
-            wide = np.ascontiguousarray(voxelize(points, None, growth * size / 2, len(points))[:, :-2])
-            reach = NORMAL_REACH * growth * size
-            normals[rows], flatness[rows], _ = local_shape(pack(points[rows]), pack(wide), ones, reach)
-    return Surfels(points, normals, flatness, rims, size)
+    return Surfels(points, *cells.spanning, rims, size)

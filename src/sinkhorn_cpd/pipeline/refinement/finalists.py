@@ -16,25 +16,37 @@ from .coincident import fit_coincident
 from .last_fit import QUICK, last_fit
 
 # In log odds on coarse cells: how far behind the best a finalist may be, and how many of those are refined.
-_FINALISTS = (1.5, 10), (4.0, 3)
-_HOPELESS = -4.5
+_FINALISTS = (2.0, 10), (4.0, 4)
+_HOPELESS = -5.0
 _CLOSE = 5.0  # in log odds: finalists this near to the best are compared point by point
 _SAME_POINTS = 0.3, 0.1  # a copy's points lie within this share of a spacing, and are this share of the cloud
 
 
 def refine_finalists(scene: Scene, ranked: Ranked) -> Ranked:
     """Give the likeliest hypotheses a quick fit, and weigh them at the scale of the noise."""
-    if not ranked:
-        return ranked
+    refined = 0
+    while chosen := _next_finalist(scene, ranked, refined):
+        ranked, refined = _with_refined(scene, ranked, chosen), refined + 1
+    return _compared_in_detail(scene, ranked) if refined else ranked
+
+
+def _next_finalist(scene: Scene, ranked: Ranked, refined: int) -> Hypothesis | None:
+    """A finalist that proves poor makes room for others. One that may not be the result must look the best."""
+    waiting = [h for h in ranked if not h.fit and h.odds > _HOPELESS]
+    if not waiting:
+        return None
+    eligible = _eligible(scene, ranked)
+    best = max((min(h.odds, h.coarse_odds) for h in eligible), default=-np.inf)
+    behind = max((behind for behind, most in _FINALISTS if refined < most), default=-np.inf)
+    bars = (best - behind if h in eligible else max(best, 0, -behind) for h in waiting)
+    return max(
+        (h for h, bar in zip(waiting, bars, strict=True) if h.odds > bar), key=lambda h: h.odds, default=None
+    )
+
+
+def _eligible(scene: Scene, ranked: Ranked) -> list[Hypothesis]:
     poses = poses_of(ranked)
-    inside = scene.plausible(poses) & ~scene.mirrored(poses)
-    best = max((h.coarse_odds for h, one in zip(ranked, inside, strict=True) if one), default=-np.inf)
-    waiting = sorted((row for row, h in enumerate(ranked) if not h.fit), key=lambda row: -ranked[row].odds)
-    chosen = [ranked[row] for row in waiting if not inside[row] and ranked[row].odds > max(best, 0)][:2]
-    for count, hypothesis in enumerate(ranked[row] for row in waiting if inside[row]):
-        near = any(hypothesis.odds > best - behind and count < most for behind, most in _FINALISTS)
-        chosen += [hypothesis] * (near and hypothesis.odds > _HOPELESS)
-    return _with_refined(scene, ranked, chosen)
+    return [h for h, one in zip(ranked, scene.plausible(poses) & ~scene.mirrored(poses), strict=True) if one]
 
 
 def fit_the_winner(scene: Scene, ranked: Ranked) -> Ranked:
@@ -51,13 +63,10 @@ def fit_the_winner(scene: Scene, ranked: Ranked) -> Ranked:
 
 def with_a_finalist(scene: Scene, ranked: Ranked) -> Ranked:
     """Refine the best hypothesis that may be the result, if all were too poor for that so far."""
-    if not ranked:
-        return ranked
-    poses = poses_of(ranked)
-    inside = [
-        h for h, one in zip(ranked, scene.plausible(poses) & ~scene.mirrored(poses), strict=True) if one
-    ]
-    return ranked if any(h.fit for h in inside) else _with_refined(scene, ranked, inside[:1])
+    eligible = _eligible(scene, ranked) if ranked else []
+    return (
+        _with_refined(scene, ranked, eligible[0]) if eligible and not any(h.fit for h in eligible) else ranked
+    )
 
 
 def finalist(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
@@ -69,12 +78,13 @@ def finalist(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
     return Hypothesis(fit.pose.matrix, odds, hypothesis.coarse_odds, evidence, fit)
 
 
-def _with_refined(scene: Scene, ranked: Ranked, chosen: list[Hypothesis]) -> Ranked:
-    if not chosen:
-        return ranked
-    refined = [_on_common_points(scene, finalist(scene, hypothesis)) for hypothesis in chosen]
-    ranked = merged(scene, tuple(h for h in ranked if h not in chosen), refined)
-    bar = max(h.odds for h in ranked if h.fit) - _CLOSE
+def _with_refined(scene: Scene, ranked: Ranked, chosen: Hypothesis) -> Ranked:
+    refined = _on_common_points(scene, finalist(scene, chosen))
+    return merged(scene, tuple(h for h in ranked if h is not chosen), [refined])
+
+
+def _compared_in_detail(scene: Scene, ranked: Ranked) -> Ranked:
+    bar = max((h.odds for h in ranked if h.fit), default=0.0) - _CLOSE
     close = [h for h in ranked if h.fit and not h.exact and h.odds > max(bar, -_CLOSE / 2)]
     if len(close) < 2:
         return ranked

@@ -9,12 +9,13 @@ from ...kernels.fitting import move
 from ...models.motion import generators, motion_matrix, normal_equations
 from ...transforms import Linear
 from ..assessment.degeneracy import NullSpace
-from ..hypothesis import Ranked
+from ..hypothesis import Hypothesis, Ranked
 from ..resolution import COARSE
 from ..scene import Scene
+from ..verification.fine import AGREEING, SEEN_THROUGH
 from .finalists import finalist, with_a_finalist
 
-_KEPT = 0.5  # a slide must keep this share of the overlap
+_KEPT, _WORSE = 0.5, 1.0  # a slide keeps this share of the overlap; its flaws may grow by this logarithm
 _PIECES = 4096  # a long motion is made of so many short ones, which stay on a curved surface
 
 
@@ -36,12 +37,14 @@ def undo_open_motions(scene: Scene, ranked: Ranked) -> Ranked:
         ):
             break
         slid = finalist(scene, replace(slid, pose=pose.matrix))
-    assert slid.fit is not None
-    return (
-        (slid, *ranked[1:])
-        if scene.problem.landmarks or slid.fit.overlap > _KEPT * best.fit.overlap
-        else ranked
-    )
+    return (slid, *ranked[1:]) if scene.problem.landmarks or _no_worse(slid, best) else ranked
+
+
+def _no_worse(slid: Hypothesis, best: Hypothesis) -> bool:
+    """A motion can be open for a short way only."""
+    assert slid.fit and best.fit and slid.evidence is not None and best.evidence is not None
+    gain = slid.evidence - best.evidence
+    return slid.fit.overlap > _KEPT * best.fit.overlap and min(gain[AGREEING], -gain[SEEN_THROUGH]) > -_WORSE
 
 
 def _slid(scene: Scene, pose: Array, space: NullSpace) -> Array:

@@ -16,6 +16,7 @@ from .surfaces import Tallies, point_to_plane_steps, tally
 
 _WIDE, _ROUGH_WIDTHS, _WIDTHS = (2.0, 1.5), (1.0, 0.6), (0.8, 0.5, 0.4, 0.4)  # in cells, of successive steps
 _KEPT, _TRUSTED = 6, 2  # of each generator's poses: the most promising, and its own first
+_FIRST = 2.5  # in log odds: a generator has seen more than coarse cells show, so its first pose gets a look
 
 
 def verify_surfaces(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | Array) -> Ranked:
@@ -28,8 +29,8 @@ def verify_surfaces(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | A
         group = scene.allowed(_settled(scene, clouds, poses[[level is clouds for level in levels]]))
         if len(group):
             rows = coarse_evidence(scene, clouds, group)
-            odds = calibration().coarse(rows).tolist()
-            found += map(Hypothesis, group, odds, odds, rows)
+            odds = calibration().coarse(rows)
+            found += map(Hypothesis, group, odds + _FIRST * (np.arange(len(odds)) == 0), odds, rows)
     return merged(scene, ranked, found)
 
 
@@ -41,8 +42,8 @@ def _settled(scene: Scene, clouds: Resolutions, poses: Array) -> Array:
     widths = (_WIDE if len(poses) <= _TRUSTED else ()) + _ROUGH_WIDTHS
     poses = point_to_plane_steps(rough, fixed, flip(poses), widths, scene.scaled)
     if len(poses) > 1:
-        promise = _promise(tally(rough, fixed, poses)) + 10 * scene.plausible(flip(poses))
-        promise[:_TRUSTED] += 5
+        promise = _promise(tally(rough, fixed, poses)) + 40 * scene.plausible(flip(poses))
+        promise[:_TRUSTED] += 10 * np.arange(_TRUSTED, 0, -1)
         poses = poses[np.argsort(-promise, kind="stable")]
         poses = poses[scene.distinct(flip(poses), clouds.size(COARSE), _KEPT)]
     return flip(point_to_plane_steps(moving, fixed, poses, _WIDTHS, scene.scaled))
