@@ -92,7 +92,7 @@ def read_pairs(path: PathLike) -> list[Pair]:
 
 
 def _layout(lines: list[str]) -> tuple[str, int, int, dict[str, int]]:
-    """Return the separator, the first line that may hold a pair, the table's width, and each column's place."""
+    """Return the separator, the first line that may hold a pair, the width, and each column's place."""
     splits = [
         (separator, index, row)
         for index, line in enumerate(lines[:_TOP])
