@@ -36,7 +36,7 @@ class Facets:
     def __len__(self) -> int:
         return len(self._points)
 
-    def sample(self, count: int, evenness: float = 1.0) -> Array:
+    def sample(self, count: int) -> Array:
         """Return `count` rows spread evenly by area, in spatial order."""
         rows = np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.intp)
         return rows[spatial_order(self._points[rows])]

@@ -4,6 +4,7 @@ Nothing here rests on one spacing for the whole cloud: a lidar sweep is a hundre
 rings than across them, and near the sensor than far from it.
 """
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.bvh import pack
+from ..kernels.fitting import move
 from ..kernels.neighbours import nearest
+from ..kernels.pool import each
 from ..kernels.quadrics import BREADTH, LEVERAGE, NOISE, RADIUS, SPREAD, TILT, local_quadrics
 from ..kernels.simd import WIDTH
 from ..kernels.voxels import voxelize
@@ -27,6 +30,7 @@ _SPREAD = 0.06  # nine in ten sets of 16 random points have more, and two scan l
 _THINNEST = 16.0  # a sampled point stands for at most this many times the area of one in the denser parts
 _FEWEST_CELLS = {2: 150, 3: 2500}  # a noisy cloud is averaged over no fewer
 _RESOLUTION = 1e-7  # of float32, in radii
+_WORK = 400  # of sorting one point, in the pool's unit
 _PROBES = 128  # points that tell what is usual for a cloud
 
 
@@ -56,17 +60,33 @@ class Quadrics(NamedTuple):
     def take(self, rows: Array) -> "Quadrics":
         return Quadrics(*(column.take(rows, axis=0) for column in self))
 
+    def moved(self, pose: Array) -> "Quadrics":
+        """Return them under a homogeneous similarity, which may mirror."""
+        points, normals, heights, noise, blur, tilt, spacing, weights = self
+        scale = math.hypot(*pose[:-1, 0])
+        if abs(scale - 1) > 1e-9:
+            heights, noise, blur, spacing = (
+                scale * heights,
+                scale**2 * noise,
+                scale**2 * blur,
+                scale * spacing,
+            )
+        normals = normals @ (pose[:-1, :-1].T / scale)
+        return Quadrics(move(points, pose), normals, heights, noise, blur, tilt, spacing, weights)
+
 
 class Surface:
     """The quadrics of the points, or of their means in voxels `size` wide. Each is fitted when first needed.
 
     Attributes:
         counts: (N,) how many points each of the `cells` stands for.
+
+    A `fresh` surface has voxels of its own, and not the pyramid's.
     """
 
-    def __init__(self, pyramid: Pyramid, size: float) -> None:
+    def __init__(self, pyramid: Pyramid, size: float, fresh: bool = False) -> None:
         self.size, self.dimension = size, pyramid.dimension
-        if size and pyramid.weights is not None:
+        if size and (pyramid.weights is not None or fresh):
             means = voxelize(pyramid.points, pyramid.weights, size, BASE_CELLS)
             self.cells = Cells(means[:, :-2], means[:, -2], size)
             self.counts = means[self.cells.rows, -1]
@@ -87,6 +107,12 @@ class Surface:
             pyramid.derived[cls] = surface if coarser.roughness > ROUGH else coarser
         return pyramid.derived[cls]
 
+    @classmethod
+    def of_both(cls, source: Pyramid, target: Pyramid) -> list["Surface"]:
+        """Return two clouds' surfaces, built side by side."""
+        missing = sum(len(pyramid) for pyramid in (source, target) if cls not in pyramid.derived)
+        return each(cls.of, (source, target), _WORK * missing)
+
     def __len__(self) -> int:
         return len(self.cells)
 
@@ -101,7 +127,7 @@ class Surface:
         table, points = self._table.take(rows, axis=0), self.cells.points.take(rows, axis=0)
         return Quadrics(points, table[:, : self.dimension].copy(), *table[:, 3:].T.copy())
 
-    def nearest(self, queries: Array, reach: float, facing: Array | None = None) -> tuple[Quadrics, Array]:
+    def nearest(self, queries: Array, reach: float) -> tuple[Quadrics, Array]:
         """Return the quadric nearest to each (N, D) query, and whether that is within `reach`."""
         rows = nearest(pack(queries), self.cells.tiles, reach)[0].astype(np.intp)
         return self.at(np.maximum(rows, 0)), rows >= 0

@@ -111,8 +111,17 @@ def _search(
 ) -> None:
     """Go depth first, nearest box first, and pass over boxes farther than the best so far."""
     stack, bounds, gaps = np.empty(WIDTH * WIDTH, np.int64), np.empty(WIDTH * WIDTH), np.empty(WIDTH)
+    hint = 0
     for row in range(start, stop):
         best, limit, side, rows[row] = reach, reach * reach, 0.0, -1
+        if (
+            shapes.shape[1] == 3
+        ):  # the last query's triangle bounds the search, loosely enough to decide nothing
+            limit = min(
+                limit,
+                (1.001 * _to_triangle(queries, facing, row, shapes, hint, reach)[0] + 2 * tie) ** 2 + 1e-300,
+            )
+            best = math.sqrt(limit)
         stack[0], bounds[0], depth = len(shapes) + len(boxes) - 1, 0.0, 1
         while depth:
             depth -= 1
@@ -152,6 +161,7 @@ def _search(
                     depth += gaps[j] < limit
                 stack[nearest], stack[depth - 1] = stack[depth - 1], stack[nearest]
                 bounds[nearest], bounds[depth - 1] = bounds[depth - 1], bounds[nearest]
+        hint = max(rows[row], 0)
         out[row] = np.inf if rows[row] < 0 else -best if side < 0 else best
 
 

@@ -1,44 +1,48 @@
 """The uncertainty of a pose, from the scatter of the data round it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ...cloud import Array
 from ...models.motion import generators, recentred
+from ..refinement.equations import CUTOFF, Equations
 from .degeneracy import NullSpace
 
-if TYPE_CHECKING:
-    from ..refinement.equations import Equations
-    from ..refinement.patches import Patches
-
 _BORDERS = 1.3  # for the errors that neighbouring patches share, as measured on simulated noise
+_LEFT_OUT = 0.9  # of a patch, so that one which alone holds a motion leaves it finite
+_FEWEST_SPARE = 8.0  # patches
+_ALIASING = (
+    0.2  # between two grids all pairs are offset alike, and the pose is off by about this share of that
+)
 _ROUNDING = 1e-7  # in radii
 
 
-def sandwich(equations: "Equations", factor: float, patches: "Patches", space: NullSpace) -> Array:
+def sandwich(equations: Equations, factor: float, space: NullSpace) -> Array:
     """Return the (K, K) covariance of the firm motions, about the equations' centre.
 
-    Neighbouring residuals share points and errors, so only the `patches` count as
-    independent. The step that the fit would still take is added, which covers the bias of any other method.
+    Neighbouring residuals share points and errors, so only patches count as independent, and each is left out
+    in turn. The step that the fit would still take is added, which covers the bias of any other method.
     """
-    firm = space.firm
-    weights, squares = (
-        equations.weighed(equations.gaps, factor)[0],
-        equations.gaps**2 / (factor * equations.variances),
-    )
-    jacobian = firm.T @ equations.jacobian
-    # Weights that fall with the residual make the fit respond less than its equations say.
-    response = np.diag(space.stiffness) * max(
-        weights @ ((16 - 3 * squares) / (16 + squares)), 0.3 * weights.sum()
-    )
-    forces = patches.sums(jacobian * (weights * equations.gaps)).T
-    inverse = firm @ np.linalg.inv(response)
+    firm, gaps, patches, found = space.firm, equations.gaps, equations.patches, equations.residuals
+    weights, count = equations.weighed(gaps, factor)[0], firm.shape[1]
+    sums = patches.products(np.vstack([firm.T @ equations.jacobian, gaps]) * np.sqrt(weights))
+    hessians, forces = sums[:, :-1, :-1], sums[:, :-1, -1]
+    hessian = hessians.sum(axis=0) + 1e-9 * weights.sum() * np.eye(count)
+    step = np.linalg.solve(hessian, forces.sum(axis=0))
+    spread = np.linalg.solve(hessian - _LEFT_OUT * hessians, (forces - hessians @ step)[:, :, None])[:, :, 0]
     shares = np.bincount(patches.labels, weights) / weights.sum()
-    step = inverse @ forces.sum(axis=1)
-    spread = inverse @ forces - np.outer(step, shares)
-    spare = max(1 / (shares @ shares) - len(jacobian), 2)
-    return _BORDERS * few(spare, len(jacobian)) * spread @ spread.T + np.outer(step, step)
+    spare = max(1 / (shares @ shares) - count, _FEWEST_SPARE)
+    scatter = few(spare, count) * spread.T @ spread + np.outer(step, step)
+    # Weights that fall with the gap and noisy normals make the fit respond less than its equations say.
+    squares = gaps * gaps / (CUTOFF**2 * factor * equations.variances)
+    softening = max(weights @ ((1 - 3 * squares) / (1 + squares)) / weights.sum(), 0.5)
+    gain = firm @ np.linalg.solve(softening * equations.response(weights, hessian, firm), hessian)
+    offset = np.zeros(len(firm))
+    if not found.exact:
+        offset[: len(space.centre)] = (
+            weights @ (found.points - found.partners.points)[equations.rows] / weights.sum()
+        )
+    offset = firm @ (firm.T @ space.metric @ offset) * _ALIASING
+    return _BORDERS * gain @ scatter @ gain.T + np.outer(offset, offset)
 
 
 def few(degrees: float, parameters: int) -> float:

@@ -1,21 +1,18 @@
 """The motions that two surfaces leave open, and their names."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
 from ...models.motion import generators
-
-if TYPE_CHECKING:
-    from ..refinement.equations import Equations
+from ..refinement.equations import Equations
 
 _CHANCE = 5.0  # in standard deviations of what the normals' noise gives
-_SHARED = 0.1  # of that noise, which two clouds may have in common where their sampling patterns coincide
+_SHARED = 0.3  # of that noise, which two clouds may have in common where their sampling patterns coincide
 _FLOOR = 1e-6  # slopes of a thousandth hold nothing
 _FIRM = 0.02  # and those of eight degrees hold the pose, however rough the surface
-_VAGUE, _LENT = 0.002, 10.0  # a normal's variance, and times the other's
-_SPARSE = 4.0  # times the other cloud's spacing
+_STEEP = 0.02  # a pair of normals with this variance counts half, as in a tree
 _CROWD = 3.0  # neighbouring quadrics share points, so about this many count as one
 
 
@@ -39,32 +36,25 @@ class NullSpace(NamedTuple):
         return in_words(self.free, self.metric, len(self.centre)) if self.free.size else ()
 
 
-def null_space(equations: "Equations", weights: Array, allowed: Array) -> NullSpace:
-    """Split the `allowed` motions (K, A) into those that the equations, so weighted, hold or leave open.
+def null_space(equations: Equations, shares: Array, allowed: Array) -> NullSpace:
+    """Split the `allowed` motions (K, A) into those that `shares` (N,) of the equations hold, and the rest.
 
     Noise tilts normals, so that even a plane seems to resist sliding. The two clouds' noise is independent,
     so the product of their normals has only the true slopes in it, however gentle.
     """
-    found, rows, weights = equations.residuals, equations.rows, weights / weights.sum()
+    slopes = equations.slopes
+    tilts = slopes.tilts + slopes.partner_tilts
+    weights = shares / (1 + tilts / _STEEP)
+    weights /= weights.sum()
     metric = equations.metric(weights)
     unit = allowed @ np.linalg.inv(np.linalg.cholesky(allowed.T @ metric @ allowed)).T
-    tilts, partner_tilts = found.own.tilt[rows], found.partners.tilt[rows]
-    normals, partner_normals = found.normals.take(rows, axis=0), found.partner_normals.take(rows, axis=0)
-    # Too sparse a sample, or one over the corner of a mesh, has no normal of its own to check the other's.
-    sparse = found.exact or (found.own.spacing > _SPARSE * found.spacings)[rows]
-    lent = sparse & (tilts > _VAGUE + _LENT * partner_tilts)
-    normals[lent], tilts = partner_normals[lent], np.where(lent, partner_tilts, tilts)
-    own, other = unit.T @ equations.along(normals), unit.T @ equations.along(partner_normals)
-    cross = (own * weights) @ other.T
-    stiffness, axes = np.linalg.eigh((cross + cross.T) / 2)
-    products, squares = tilts * partner_tilts, weights * weights
-    chance = (
-        squares @ products
-        + np.maximum((axes.T @ other) ** 2 - partner_tilts, 0.0) @ (squares * tilts) * found.exact
-    )
-    shared = (weights * np.where(lent, 2.0, _SHARED)) @ np.sqrt(products)
-    least = np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + shared, _FIRM)
-    motions, held = unit @ axes, stiffness > least
+    stiffness, axes = np.linalg.eigh(unit.T @ slopes.product(weights) @ unit)
+    motions, products, squares = unit @ axes, slopes.tilts * slopes.partner_tilts, weights * weights
+    chance = squares @ products
+    if equations.residuals.exact:  # facets that stand for a curve have slopes which the scan does not share
+        chance = chance + (motions.T @ slopes.partner) ** 2 @ (squares * slopes.tilts)
+    shared = (weights * np.where(slopes.lent, 2.0, _SHARED)) @ np.sqrt(products)
+    held = stiffness > np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + shared, _FIRM)
     return NullSpace(motions[:, ~held], motions[:, held], stiffness[held], equations.centre, metric)
 
 

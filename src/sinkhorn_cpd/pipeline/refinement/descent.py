@@ -7,18 +7,21 @@ import numpy as np
 
 from ...cloud import Array
 from ...geometry.surface import quantile
-from ...models.motion import motion_matrix
+from ...models.motion import generators, motion_matrix
 from ...models.rigid import Rigid
 from ...recipes.base import Problem
 from ...transforms import Linear
 from ..assessment.degeneracy import NullSpace, null_space
 from .equations import Equations
-from .residuals import Residuals, Sample, measured
+from .patches import Change
+from .residuals import Residuals, measured
+from .samples import Sample
 
 ROUNDS = 12  # the most searches for partners
 _SHRINK = 0.6  # of the slack at each step: any faster, and the few points on a rim would be left behind
 _STEPS = 16  # at most, on one set of partners
-_STALE = 0.3  # in spacings: after a longer motion the partners are sought again
+_STALE = 0.3  # of the spacing or the slack: after a longer motion the partners are sought again
+_LINEAR = 10.0  # in standard deviations of the pose: after a longer motion the equations are stated again
 _SETTLED = 0.4  # in standard deviations of the pose: a shorter step is the last on these partners
 
 
@@ -26,11 +29,17 @@ class State(NamedTuple):
     """A pose, and the equations there. `factor` is their variances', and `history` the scale at each step."""
 
     pose: Linear
+    sample: Sample
     equations: Equations
     space: NullSpace
     factor: float
     history: tuple[float, ...]
     converged: bool
+    change: Change | None = None
+
+    def then(self, later: "State | None") -> "State":
+        """Return a later state with the whole history, or this one if there is none."""
+        return later._replace(history=self.history + later.history) if later else self
 
     @property
     def residuals(self) -> Residuals:
@@ -48,6 +57,7 @@ def descend(
 ) -> State | None:
     """Fit a sample from a pose that is `slack` off, or return None if hardly any of it is within `reach`."""
     model, history, factor = problem.model, [], 0.0
+    last = np.zeros(len(generators(pose.dimension, model.scaled)))
     while True:
         found = measured(problem, pose, reach, sample, facing)
         equations = Equations.of(found, model.scaled, slack)
@@ -55,13 +65,14 @@ def descend(
             return None
         gaps = equations.gaps
         if not factor:  # the median of a squared normal variable is 0.45
-            trusted = equations.trust >= min(0.5, equations.trust.max())
-            factor = quantile((gaps * gaps / equations.variances)[trusted]) / 0.45 + 1e-12
-        weights, factor = equations.weighed(gaps, factor, slack)
+            factor = quantile((gaps * gaps / equations.variances)[equations.trusted]) / 0.45 + 1e-12
+        weights, shares, factor = equations.weighed(gaps, factor, slack)
         allowed = allowed_motions(model, pose, equations)
-        space = null_space(equations, weights, allowed)
+        space = null_space(equations, shares, allowed)
         if not rounds or not space.firm.size:
-            return State(pose, equations, space, factor, tuple(history), not history or not space.firm.size)
+            return State(
+                pose, sample, equations, space, factor, tuple(history), not history or not space.firm.size
+            )
         jacobian, motion = space.firm.T @ equations.jacobian, np.zeros(space.firm.shape[1])
         spacing, ridge, settled = quantile(found.spacings[equations.rows]), 1e-9 * np.eye(len(motion)), False
         for _ in range(_STEPS):
@@ -74,14 +85,23 @@ def descend(
             slack = max(_SHRINK * slack, min(slack, math.sqrt(step @ step)))
             slack *= slack > noise / 2
             history.append(math.hypot(noise, slack))
-            if settled or math.sqrt(motion @ motion) > max(_STALE * spacing, slack):
+            if settled or math.sqrt(motion @ motion) > max(spacing, slack) * _STALE:
                 break
-            weights, factor = equations.weighed(gaps, factor, slack)
+            weights, _, factor = equations.weighed(gaps, factor, slack)
+        # New partners would take the pose further, since part of its stiffness is only the normals' noise.
+        rest = np.linalg.solve(equations.response(weights, hessian, space.firm), hessian @ motion) - motion
+        # A motion that undoes the last one shows two sets of partners that each lead to the other.
+        cycle = last @ space.metric @ space.firm @ motion < -(last @ space.metric @ last) / 2
+        small = max(rest @ hessian @ rest, motion @ hessian @ motion / _LINEAR**2) < len(rest)
+        done = (settled and small) or (
+            cycle and math.sqrt(motion @ motion) < _STALE * spacing and slack < 3 * noise
+        )
+        motion = motion if done or cycle else motion + rest
+        last = space.firm @ motion
         pose, rounds = advanced(model, pose, space.firm @ motion, equations), rounds - 1
-        # New partners would take the pose on by the share of its stiffness that is the normals' noise.
-        rest = motion * np.clip(1 - space.stiffness * weights.sum() / np.diag(hessian), 0.1, 1.0)
-        if settled and rest @ hessian @ rest < len(motion):
-            return State(pose, equations.after(gaps), space, factor, tuple(history), True)
+        if done:
+            return State(pose, sample, equations.after(gaps), space, factor, tuple(history), True)
+        slack = max(slack, math.sqrt(motion @ motion) * (motion @ motion > noise**2))
 
 
 def allowed_motions(model: Rigid, pose: Linear, equations: Equations) -> Array:

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
-from ...geometry.surface import quantile
+from ...geometry.surface import Quadrics, quantile
 from ...models.motion import generators, normal_equations
-from .residuals import SPARSER, Residuals, dot
+from .patches import Patches
+from .residuals import Residuals, dot
+from .samples import CORNER, SPARSER
 
 CUTOFF = 4.0  # in standard deviations: a residual this large counts a quarter
 _KEPT = 0.835  # of the variance of Gaussian residuals, under those weights
@@ -17,7 +20,29 @@ _SKEW = 0.25  # two normals whose squared sine is this much more than their nois
 _LAYER = 0.1  # noise over squared spacing: in so thick a layer, such as a tree, every direction is along it
 _DRIFT = 4.0  # real ground strays from its tangent plane by this many times what the normal's noise explains
 _DETAIL = 0.25  # if two clouds' heights above their quadrics correlate this much, they are shape, not noise
-_CORNER = 3.0  # times the usual noise: a quadric that fits worse lies over a corner
+_SPARSE = 4.0  # times the other cloud's spacing: the normals of such points cannot check the other's
+_VAGUE = 0.002  # nor can one whose variance is this much over ten times the other's
+_LEAST_RESPONSE = 0.3
+
+
+class Slopes(NamedTuple):
+    """How each gap grows with each parameter (K, N), by the sample's normals and by the partners'.
+
+    Attributes:
+        tilts, partner_tilts: (N,) the variances of those normals.
+        lent: (N,) the points that take the partner's normal, being too sparse or on the corner of a mesh.
+    """
+
+    own: Array
+    partner: Array
+    tilts: Array
+    partner_tilts: Array
+    lent: Array
+
+    def product(self, weights: Array) -> Array:
+        """Return (K, K) normal equations in which the two clouds' independent noise averages out."""
+        cross = (self.own * weights) @ self.partner.T
+        return (cross + cross.T) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,28 +89,11 @@ class Equations:
             return None
         weights = own.weights * other.weights
         trust *= weights * (trust.sum() / (trust @ weights))
-        if found.exact:
-            usual = _CORNER * quantile(own.noise, 0.25)
-            smooth = own.noise < _CORNER * usual
-            variances = np.where(smooth, own.blur, usual)
-            # Of points too sparse to describe the surface, the heights are no noise.
-            heights = own.heights * smooth
-            variances = np.minimum(variances, usual)
-            share = np.clip(
-                -(trust * heights) @ np.clip(distances, -1e9, 1e9) / ((trust * heights) @ heights + 1e-300),
-                0,
-                1,
-            )
-            gaps = distances + share * heights if share > 0.5 else distances
-            variances = variances if share > 0.5 else np.full(len(rows), usual)
-        else:
-            smooth = own.spacing < SPARSER * other.spacing
-            variances = np.where(smooth, own.blur + other.blur, other.noise) + _DRIFT * found.drift[rows]
-            a, b = own.heights / np.sqrt(own.noise), other.heights / np.sqrt(other.noise)
-            shares = trust * smooth / (variances + quantile(variances, 0.25))
-            likeness = (shares * a) @ b / np.sqrt((shares * a) @ a * ((shares * b) @ b) + 1e-300)
-            detail = min(max(likeness / _DETAIL, 0.0), 1.0)
-            gaps = distances + smooth * (own.heights + detail * (other.heights - own.heights))
+        gaps, variances = (
+            _on_mesh(own, distances, trust)
+            if found.exact
+            else _between(own, other, distances, trust, found.drift[rows])
+        )
         # So few neighbours measure a variance poorly. One that is small by chance must not rule.
         variances = variances + max(quantile(variances, 0.25), 1e-14)
         centre = trust @ own.points / trust.sum()
@@ -93,13 +101,40 @@ class Equations:
         jacobian = _jacobian(arms, found.directions.take(rows, axis=0), scaled)
         return cls(found, rows, centre, arms, jacobian, -gaps if found.swapped else gaps, variances, trust)
 
-    def along(self, normals: Array) -> Array:
-        """Return (K, N): how far each parameter moves each point along (N, D) `normals`."""
-        return _jacobian(self.arms, normals, self.scaled)
+    @cached_property
+    def slopes(self) -> Slopes:
+        """The Jacobian by each cloud's own normals."""
+        found, rows = self.residuals, self.rows
+        own, other = found.normals.take(rows, axis=0), found.partner_normals.take(rows, axis=0)
+        tilts, partner_tilts = found.own.tilt[rows], found.partners.tilt[rows]
+        sparse = found.exact or (found.own.spacing > _SPARSE * found.spacings)[rows]
+        lent = sparse & (tilts > _VAGUE + 10 * partner_tilts)
+        if lent.any():
+            own[lent], tilts[lent] = other[lent], partner_tilts[lent]
+        partner = self.jacobian if found.exact else _jacobian(self.arms, other, self.scaled)
+        return Slopes(_jacobian(self.arms, own, self.scaled), partner, tilts, partner_tilts, lent)
+
+    def response(self, weights: Array, hessian: Array, motions: Array) -> Array:
+        """Return the part of the `hessian` (G, G) of `motions` (K, G) that is not the normals' noise.
+
+        It is how the gaps respond to a motion once they have found new partners.
+        """
+        root = np.linalg.cholesky(hessian)
+        unit = np.linalg.solve(root, motions.T)
+        shares, axes = np.linalg.eigh(unit @ self.slopes.product(weights) @ unit.T)
+        return root @ axes * np.clip(shares, _LEAST_RESPONSE, 1.0) @ (root @ axes).T
 
     @property
     def scaled(self) -> bool:
         return len(self.jacobian) > len(generators(len(self.centre)))
+
+    @property
+    def trusted(self) -> Array:
+        return self.trust >= min(0.5, self.trust.max())
+
+    @cached_property
+    def patches(self) -> Patches:
+        return Patches.of(self.arms, self.trust)
 
     @cached_property
     def usual_variance(self) -> float:
@@ -111,8 +146,8 @@ class Equations:
         metric = normal_equations(self.arms, self.arms, weights / weights.sum(), None, origin, basis)[0]
         return metric + 1e-12 * np.eye(len(basis))
 
-    def weighed(self, gaps: Array, factor: float | Array, slack: float = 0.0) -> tuple[Array, float]:
-        """Return the weights (N,) of Geman and McClure's loss, and the factor that the gaps then show.
+    def weighed(self, gaps: Array, factor: float | Array, slack: float = 0.0) -> tuple[Array, Array, float]:
+        """Return the weights (N,) of Geman and McClure's loss, those times the variances, and a new factor.
 
         The variances count `factor` times, and the pose may be `slack` off.
         """
@@ -120,13 +155,44 @@ class Equations:
         shares = self.trust / (1 + squares / (CUTOFF**2 * variances)) ** 2
         count = shares.sum()
         spare = max(count - len(self.jacobian), count / 4)
-        return shares / variances, max(float(shares @ (squares / self.variances)) / (_KEPT * spare), 1e-12)
+        return (
+            shares / variances,
+            shares,
+            max(float(shares @ (squares / self.variances)) / (_KEPT * spare), 1e-12),
+        )
 
     def after(self, gaps: Array) -> "Equations":
         """Return the equations after a motion so small that it changed only the gaps."""
         distances = self.residuals.distances.copy()
         distances[self.rows] += self.gaps - gaps if self.residuals.swapped else gaps - self.gaps
         return replace(self, gaps=gaps, residuals=replace(self.residuals, distances=distances))
+
+
+def _between(
+    own: Quadrics, other: Quadrics, distances: Array, trust: Array, drift: Array
+) -> tuple[Array, Array]:
+    """Return the gaps between two clouds, and their variances.
+
+    Between the fitted surfaces there is less noise than between the points, but also less detail.
+    """
+    smooth = own.spacing < SPARSER * other.spacing
+    variances = np.where(smooth, own.blur + other.blur, other.noise) + _DRIFT * drift
+    a, b = own.heights / np.sqrt(own.noise), other.heights / np.sqrt(other.noise)
+    shares = trust * smooth / (variances + quantile(variances, 0.25))
+    likeness = (shares * a) @ b / np.sqrt((shares * a) @ a * ((shares * b) @ b) + 1e-300)
+    detail = min(max(likeness / _DETAIL, 0.0), 1.0)
+    return distances + smooth * (own.heights + detail * (other.heights - own.heights)), variances
+
+
+def _on_mesh(own: Quadrics, distances: Array, trust: Array) -> tuple[Array, Array]:
+    """Return the gaps from a mesh, and their variances. On corners and thin walls points are not smoothed."""
+    usual = quantile(own.noise)
+    smooth = own.noise < CORNER * usual
+    heights = own.heights * smooth
+    # Heights that the distances do not show are no noise: the points are too sparse for the shape.
+    if -(trust * heights) @ distances < (trust * heights) @ heights / 2:
+        return distances, np.full(len(distances), usual)
+    return distances + heights, np.where(smooth, own.blur + 0.2 * usual, usual)
 
 
 def _jacobian(arms: Array, normals: Array, scaled: bool) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...cloud import Array
 from ...transforms import Linear
 from ..assessment.degeneracy import NullSpace
+from .descent import State
 from .residuals import Residuals
 
 
@@ -21,8 +22,9 @@ class Fitted:
         rmse: The root mean square distance of that share from the target.
         tolerance: The usual distance within which a point counts as lying on it.
         null_space: The motions that the data leave open.
-        residuals: Of the sample that was fitted, under the pose.
+        residuals: Of a quick sample of the cloud that was fitted, under the pose.
         moved: The share of the overlap that moved by itself, and was left out.
+        state: From which a fit of more points can go on.
     """
 
     pose: Linear
@@ -36,3 +38,4 @@ class Fitted:
     null_space: NullSpace | None = None
     residuals: Residuals | None = None
     moved: float = 0.0
+    state: State | None = None

@@ -24,9 +24,8 @@ class Patches(NamedTuple):
         ends = np.cumsum(weights)
         count = int(np.clip(ends[-1] / _POINTS, _FEWEST, _MOST))
         labels = np.minimum((ends - weights / 2) * (count / ends[-1]), count - 1).astype(np.intp)
-        centres = cls._summed(
-            points, weights, labels
-        ).centres  # of runs in that order; then one step of k-means
+        # Runs in that order are nearly compact, and one step of k-means makes them so.
+        centres = cls._summed(points, weights, labels).centres
         return cls._summed(points, weights, nearest(pack(points), pack(centres), np.inf)[0])
 
     @classmethod
@@ -43,7 +42,27 @@ class Patches(NamedTuple):
 
     def products(self, rows: Array) -> Array:
         """Return (P, K, K): the sums of their outer products."""
-        parts = np.split(
-            rows.T[np.argsort(self.labels, kind="stable")], np.cumsum(np.bincount(self.labels))[:-1]
-        )
-        return np.array([part.T @ part for part in parts])
+        order, counts = np.argsort(self.labels.astype(np.int16), kind="stable"), np.bincount(self.labels)
+        columns, ends = rows.T.take(order, axis=0), np.cumsum(counts).tolist()
+        return np.array([columns[a:b].T.dot(columns[a:b]) for a, b in zip([0, *ends], ends, strict=False)])
+
+
+class Change(NamedTuple):
+    """What moved by itself, in the target's frame.
+
+    Attributes:
+        centres, moved: Of the patches (P, D), and whether each did.
+        share: Of the overlap.
+        doubt: (K, K) what other readings of the change add to the pose's covariance.
+        distorted: Whether the rest has errors in common too, which more points would not average out.
+    """
+
+    centres: Array
+    moved: Array
+    share: float
+    doubt: Array
+    distorted: bool
+
+    def holds(self, points: Array) -> Array:
+        """Say which (N, D) points are in a patch that moved."""
+        return self.moved[nearest(pack(points), pack(self.centres), np.inf)[0]]

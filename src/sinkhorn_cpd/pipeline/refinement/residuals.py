@@ -1,7 +1,6 @@
 """A fixed sample of one cloud, measured against the other's surface."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +8,13 @@ from ...cloud import Array
 from ...geometry.facets import Facets
 from ...geometry.pyramid import Pyramid
 from ...geometry.scan import Scan
-from ...geometry.surface import Quadrics, Surface
+from ...geometry.surface import Quadrics, Surface, quantile
 from ...recipes.base import Problem
 from ...transforms import Linear
+from .samples import SPARSER, Sample, sampled, sides
 
-SPARSER = 2.5  # points this many times as far apart as the other cloud's say nothing of the surface's shape
 _SMALLER = 4.0  # against a cloud with a radius this many times less, a huge one is described only near it
 _CROP = 4.0  # in that cloud's radii, to each side
-
-
-class Sample(NamedTuple):
-    """Quadrics of the source, or of the target if `swapped`, that each stand for this share of its area."""
-
-    quadrics: Quadrics
-    area: float
-    swapped: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +25,6 @@ class Residuals:
 
     Attributes:
         own, partners: The sample and the nearest pieces of the other surface, whose normals agree in sign.
-        areas: Each point's share of its cloud's surface.
         directions: (N, D) unit vectors between the two normals.
         distances: Of each point from the other's fitted surface, along those.
         along: The distance along the surface to the nearest point, in `spacings`. It is under 1.5 over that
@@ -47,7 +37,6 @@ class Residuals:
 
     own: Quadrics
     partners: Quadrics
-    areas: Array
     directions: Array
     distances: Array
     along: Array
@@ -69,6 +58,11 @@ class Residuals:
         return self.partners.normals
 
     @property
+    def areas(self) -> Array:
+        """Each point's share of the sampled surface."""
+        return np.full(len(self.along), 1 / len(self.along))
+
+    @property
     def sigmas(self) -> Array:
         """The standard deviation of each distance, as the two clouds' own noise and roughness predict it."""
         return np.sqrt(self.own.noise + self.partners.blur + self.drift)
@@ -79,36 +73,15 @@ def residuals(problem: Problem, pose: Linear, reach: float, samples: int, swappe
     return measured(problem, pose, reach, sampled(problem, samples, swapped))
 
 
-def sampled(problem: Problem, count: int, swapped: bool) -> Sample:
-    """Return about `count` quadrics of one cloud, which its pyramid remembers."""
-    surface, derived = own_surface(problem, swapped), _sides(problem, swapped)[0].pyramid.derived
-    key = Sample, type(surface), count
-    if key not in derived:
-        derived[key] = surface.at(surface.sample(count))
-    return Sample(derived[key], 1 / len(derived[key].points), swapped)
-
-
-def own_surface(problem: Problem, swapped: bool) -> Surface | Facets:
-    """Return the surface to sample. Of two meshes that is the points', since one must tell of the noise."""
-    own, other = _sides(problem, swapped)
-    return (
-        Facets.of(own) if own.triangles is not None and other.triangles is None else Surface.of(own.pyramid)
-    )
-
-
 def measured(
     problem: Problem, pose: Linear, reach: float, sample: Sample, facing: Array | None = None
 ) -> Residuals:
     """Measure a sample against the other cloud. For a mesh, `facing` (N, 3) is in the sample's own frame."""
     own, onto = sample.quadrics, pose.inverse() if sample.swapped else pose
-    surface = _other_surface(*_sides(problem, sample.swapped), onto)
-    facing = None if facing is None else facing @ (onto.linear.T / onto.scale)
-    if sample.swapped:
-        other, found = surface.nearest(onto.apply(own.points), reach * onto.scale, facing)
-        other = _moved(other, pose)
-    else:
-        own = _moved(own, pose)
-        other, found = surface.nearest(own.points, reach, facing)
+    surface = _other_surface(*sides(problem, sample.swapped), onto)
+    queries = own.moved(onto.matrix)
+    other, found = _partners(surface, queries, reach * (onto.scale if sample.swapped else 1), facing, onto)
+    own, other = (own, other.moved(pose.matrix)) if sample.swapped else (queries, other)
     signs = np.copysign(1.0, dot(own.normals, other.normals))
     other = other._replace(normals=other.normals * signs[:, None], heights=other.heights * signs)
     exact, offsets = isinstance(surface, Facets), own.points - other.points
@@ -125,9 +98,8 @@ def measured(
     aside = np.maximum(dot(offsets, offsets) - across * across, 0.0)
     distances = np.where(found, across - other.heights, np.inf)
     along = np.where(found, np.sqrt(aside) / spacings, np.inf)
-    areas = np.full(len(along), sample.area)
     return Residuals(
-        own, other, areas, directions, distances, along, spacings, 2 * aside * tilt, sample.swapped, exact
+        own, other, directions, distances, along, spacings, 2 * aside * tilt, sample.swapped, exact
     )
 
 
@@ -135,8 +107,22 @@ def dot(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->i", a, b)
 
 
-def _sides(problem: Problem, swapped: bool) -> tuple[Scan, Scan]:
-    return (problem.target, problem.source) if swapped else (problem.source, problem.target)
+def _partners(
+    surface: Surface | Facets, own: Quadrics, reach: float, facing: Array | None, pose: Linear
+) -> tuple[Quadrics, Array]:
+    """Return the nearest piece of a surface to each point, and whether it is within reach."""
+    if isinstance(surface, Facets):
+        return surface.nearest(
+            own.points, reach, None if facing is None else facing @ (pose.linear.T / pose.scale)
+        )
+    # Where points lie further apart than the reach, the surface between them may be within it all the same.
+    other, found = surface.nearest(own.points, max(reach, quantile(own.spacing, 0.99)))
+    offsets = own.points - other.points
+    squares = dot(offsets, offsets)
+    between = (squares < np.minimum(own.spacing, other.spacing) ** 2) & (
+        abs(dot(offsets, other.normals)) < reach
+    )
+    return other, found & (between | (squares < reach * reach))
 
 
 def _other_surface(own: Scan, other: Scan, pose: Linear) -> Surface | Facets:
@@ -158,16 +144,3 @@ def _other_surface(own: Scan, other: Scan, pose: Linear) -> Surface | Facets:
             Surface.of(Pyramid(pyramid.points[rows], weights)) if len(rows) > 100 else whole
         )
     return pyramid.derived[key]
-
-
-def _moved(quadrics: Quadrics, pose: Linear) -> Quadrics:
-    scale = pose.scale
-    moved = quadrics._replace(
-        points=pose.apply(quadrics.points), normals=quadrics.normals @ (pose.linear.T / scale)
-    )
-    if abs(scale - 1) < 1e-9:
-        return moved
-    _, _, heights, noise, blur, _, spacing, _ = quadrics
-    return moved._replace(
-        heights=scale * heights, noise=scale**2 * noise, blur=scale**2 * blur, spacing=scale * spacing
-    )

@@ -10,21 +10,24 @@ from ...geometry.surface import quantile
 from ...recipes.base import Problem
 from .descent import State, descend
 from .equations import CUTOFF
-from .residuals import Sample, dot
+from .residuals import dot
+from .samples import sides
 
 _WALLS = 3  # the most directions tried
 _PARALLEL = 0.85  # the cosine within which normals are of one wall
 _LARGE = 0.12  # a wall has this share of the points
 _MISFITS = 0.002  # if no more than this share of the points lie off the mesh, no other side can do better
+_NEAR = 0.03  # of the reach: no point further off lies on the mesh, whatever sparse points take for noise
 _PROBES = 48
 
 
-def on_the_right_side(problem: Problem, reach: float, sample: Sample, state: State) -> State:
+def on_the_right_side(problem: Problem, reach: float, state: State) -> State:
     """Restart from either face of each large wall that is thinner than `reach`, and keep the best fit."""
-    mesh, normals = Facets.of(problem.source if sample.swapped else problem.target), sample.quadrics.normals
-    limit = CUTOFF * min(np.sqrt(quantile(sample.quadrics.noise)), reach / 100)
+    sample = state.sample
+    mesh, normals = Facets.of(sides(problem, sample.swapped)[1]), sample.quadrics.normals
+    limit = min(CUTOFF * np.sqrt(quantile(sample.quadrics.noise, 0.25)), _NEAR * reach)
     left = np.zeros(len(normals), bool)
-    left[state.equations.rows[state.equations.trust > 0.5]] = True
+    left[state.equations.rows[state.equations.trusted]] = True
     counted, facing = left.sum(), np.zeros_like(normals)
     for _ in range(_WALLS):
         if (
@@ -51,9 +54,9 @@ def on_the_right_side(problem: Problem, reach: float, sample: Sample, state: Sta
             gaps = abs(dot(points - face.points, face.normals))[found] / (onto.scale if sample.swapped else 1)
             if quantile(gaps, 0.8) > limit:
                 tried = np.where(wall[:, None], sign * axis, facing)
-                other = descend(problem, state.pose, 1.5 * reach, sample, float(gaps.max()), facing=tried)
+                other = descend(problem, state.pose, reach, sample, float(gaps.max()), facing=tried)
                 if other and _within(other, limit) > _within(state, limit) + 2:
-                    state, facing = other._replace(history=state.history + other.history), tried
+                    state, facing = state.then(other), tried
     return state
 
 
