@@ -8,6 +8,7 @@ module's name. These keys are common to all:
     single            whether the coordinates were stored as float32
     comments          lines of free text
     crs               the coordinate reference system: its WKT, or "" if it cannot be read
+    unit              the name of the unit of length, if the file states one but no CRS
     space             "LPS" or "RAS", if the points are known to be in one of them
     normals           (rows, vectors): normals that belong to faces, and a point that each stands on
     extras            in words, what only a file of the same format can hold
@@ -49,6 +50,8 @@ _MODULES = {
     ".stl": "stl",
     ".obj": "obj",
     ".off": "off",
+    **dict.fromkeys((".step", ".stp"), "step"),
+    **dict.fromkeys((".tif", ".tiff"), "geotiff"),
     **dict.fromkeys((".vtk", ".vtp"), "vtk"),
     ".mrk.json": "markups",
     ".fcsv": "fcsv",
@@ -101,7 +104,7 @@ def write(path: PathLike, cloud: Any) -> None:
         lost = _format(path).write(into, stored, suffix.removesuffix(".gz"))
     if cloud.metadata.get("format") != name:
         lost += cloud.metadata.get("extras", [])
-    if "crs" in cloud.metadata and name != "las":
+    if "crs" in cloud.metadata and name not in ("las", "geotiff"):
         lost.append("the coordinate reference system")
     warn_lost(path, lost)
 
