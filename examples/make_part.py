@@ -1,6 +1,7 @@
-"""Write a made-up inspection job, in millimetres: part.stl, the design, and scan.ply, the part as made.
+"""Write a made-up inspection job, in millimetres: the design, part.stl, and scans of two parts as made.
 
-The scan sees the part from above only, lies in the scanner's own frame, and shows a dent and a proud boss.
+Each scan sees its part from above only, and lies in the scanner's own frame. scan.ply shows a dent and a
+proud boss. sound.ply shows a sound part, and the table that it lies on.
 """
 
 import numpy as np
@@ -37,14 +38,24 @@ def design() -> sc.Cloud:
     return sc.Cloud(points.reshape(-1, 3), faces=np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3))
 
 
-def scan(count: int = 60_000) -> Array:
-    rng = np.random.default_rng(0)
-    x, y = rng.uniform(0, LENGTH, count), rng.uniform(0, WIDTH, count)
-    dent = 0.6 * np.exp(-((x - 30) ** 2 + (y - 17) ** 2) / 60)
-    points = np.column_stack([x, y, top(x, y, boss_height=14.35) - dent]) + rng.normal(0, 0.02, (count, 3))
-    return Rotation.from_euler("xyz", [35, -20, 130], degrees=True).apply(points) + np.array([90, -40, 60])
+def scan(seed: int, boss_height: float = 14.0, dent: float = 0.0, table: float = 0.0) -> Array:
+    """Points on the design's own triangles, and on a `table` that wide all round."""
+    rng = np.random.default_rng(seed)
+    x, y = rng.uniform(-table, (LENGTH + table, WIDTH + table), (60_000, 2)).T
+    (i, u), (j, v) = np.divmod(x, 1), np.divmod(y, 1)
+    corners = (
+        (i, j, 1 - np.maximum(u, v)),
+        (i + (u > v), j + (u <= v), abs(u - v)),
+        (i + 1, j + 1, np.minimum(u, v)),
+    )
+    z = sum(share * top(a, b, boss_height) for a, b, share in corners)
+    z -= dent * np.exp(-((x - 30) ** 2 + (y - 17) ** 2) / 60)
+    z *= (x >= 0) & (x < LENGTH) & (y >= 0) & (y < WIDTH)
+    points = np.column_stack([x, y, z]) + rng.normal(0, 0.02, (len(z), 3))
+    return Rotation.random(random_state=rng).apply(points) + rng.normal(0, 80, 3)
 
 
 if __name__ == "__main__":
     sc.write("part.stl", design())
-    sc.write("scan.ply", scan())
+    sc.write("scan.ply", scan(0, boss_height=14.35, dent=0.6))
+    sc.write("sound.ply", scan(1, table=15))

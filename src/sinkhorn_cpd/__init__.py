@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .errors import LossWarning as LossWarning
     from .errors import RegistrationWarning as RegistrationWarning
     from .fitting import fit as fit
+    from .inspection import Inspection as Inspection
+    from .inspection import inspect as inspect
     from .io import read as read
     from .io import write as write
     from .multiway import ManyResult as ManyResult
@@ -73,6 +75,7 @@ _HOMES = {
     "ICP": "recipes",
     "IRLS": "recipes",
     "InputError": "errors",
+    "Inspection": "inspection",
     "KernelCorrelation": "recipes",
     "LMICP": "recipes",
     "LSGCPD": "recipes",
@@ -102,6 +105,7 @@ _HOMES = {
     "Warp": "transforms",
     "compare": "deviation",
     "fit": "fitting",
+    "inspect": "inspection",
     "load_transform": "transforms.records",
     "load_poses": "multiway",
     "methods": "recipes",

@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "apply": "Move a file by a saved transform.",
     "compare": "Measure how far each point lies from a cloud or a mesh.",
     "convert": "Change a file's format, CRS or unit, or thin it.",
+    "inspect": "Pass or fail scans of a part against its CAD model.",
     "info": "Describe a point cloud or mesh file.",
     "batch": "Register many pairs, on this machine or on a cluster.",
     "methods": "List the methods, or describe one.",
@@ -64,7 +65,7 @@ def _run(arguments: list[str]) -> int:
     app = App(
         name="scpd",
         help="Align point clouds from any pose, in any unit, with an honest verdict.",
-        help_epilogue="Exit codes: 0 good, 2 bad input or usage, 3 failed, 4 ambiguous.",
+        help_epilogue="Exit codes: 0 good, 2 bad input or usage, 3 failed, 4 ambiguous, 5 out of tolerance.",
         version=_version,
         default_parameter=Parameter(negative=()),
     )

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 
 from .. import io
 from ..cloud import Cloud
 from ..errors import InputError
+from ..io.rewriting import move_file
 from ..report import words
 from ..result import Result
 from ..transforms import Warp
-from .console import EXIT_CODES, check_outputs, say, show, show_json
+from .console import EXIT_CODES, check_outputs, progress_bar, say, show, show_json
 
 
 @Parameter(name="*", group="Output")
@@ -88,10 +90,14 @@ class Outputs:
             withheld, written = ", ".join(map(str, written)), []
             say(f"not written, because the registration failed: {withheld} (--force writes them)")
         with io.all_or_none():
-            if self.output and written:
+            if self.output and written and source.metadata.get("sampled"):
+                with progress_bar() as progress:
+                    move_file(names[0], self.output, result.transform, progress)
+            elif self.output and written:
                 io.write(self.output, result.transform(source))
             for format, path in self._exports.items() if written else ():
-                result.transform.save(path, format, ras=self.ras, **facts, alternatives=result.alternatives)
+                notes = facts | (_precision(result) if format == "scpd" else {})
+                result.transform.save(path, format, ras=self.ras, **notes, alternatives=result.alternatives)
             if self.field and written and isinstance(result.transform, Warp):
                 result.transform.export_field(self.field, ras=self.ras)
             if self.report:
@@ -117,6 +123,12 @@ class Outputs:
             files = {"Written": "\n".join(map(str, written))} if written else {}
             show(words.result_lines(result, source.points) | words.matrix_lines(result) | files)
         return EXIT_CODES[result.verdict]
+
+
+def _precision(result: Result) -> dict[str, Any]:
+    """Return the pose's covariance for its file, from which `compare` takes it."""
+    known = result.covariance is not None and np.isfinite(result.covariance).all()
+    return {"covariance": result.covariance, "pivot": result.pivot} if known else {}
 
 
 def result_facts(result: Result) -> dict[str, Any]:

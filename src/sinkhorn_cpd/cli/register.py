@@ -1,5 +1,6 @@
 """`scpd register`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,11 +9,12 @@ from cyclopts import Parameter
 from .. import io
 from ..cloud import Cloud
 from ..io.formats import naming
+from ..io.large import is_large
 from .console import progress_bar, registering
 from .models import WARPS, model_for
 from .outputs import Outputs
 from .reading import Columns, pairable
-from .selection import weights_for
+from .selection import sample_of, weights_for
 
 _Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
@@ -81,7 +83,10 @@ def command(
             (target, target_mask, target_weights),
         ):
             progress("reading", len(clouds) / 2)
-            clouds.append(io.read(path, choices[len(clouds)], ras=outputs.ras))
+            if choices[len(clouds)] is None and is_large(path):
+                clouds.append(sample_of(path, mask + conditions, attribute, partial(progress, "reading")))
+            else:
+                clouds.append(io.read(path, choices[len(clouds)], ras=outputs.ras))
             with naming(path):
                 weights.append(weights_for(clouds[-1], mask + conditions, attribute))
         marks: list[Any] | None = None

@@ -2,15 +2,31 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from ..cloud import Array, Cloud
 from ..errors import InputError
+from ..io.formats import naming
+from ..io.large import Sampler, read_chunks
 
 _CONDITION = re.compile(r"\s*([^<>=!]+?)\s*(==?|!=|<=|>=|<|>)\s*(\S.*)")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def sample_of(
+    path: Path, conditions: Sequence[str], attribute: str | None, progress: Callable[[float], None]
+) -> Cloud:
+    """Read a random sample of those points of a large file that count in a fit."""
+    sampler, names = Sampler(), [attribute] if attribute else []
+    for part in read_chunks(path, progress):
+        with naming(path):
+            masks = [_meets(part, condition) for condition in conditions]
+            masks += [_column(part, name) != 0 for name in names]
+        sampler.add(part, np.all([np.isfinite(part.valid_points()[:, 0]), *masks], axis=0))
+    return sampler.cloud()
 
 
 def weights_for(cloud: Cloud, conditions: Sequence[str], attribute: str | None) -> Array | None:

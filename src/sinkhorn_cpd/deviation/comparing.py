@@ -11,6 +11,7 @@ from ..cloud import Array, Cloud, checked_faces
 from ..errors import InputError
 from ..geometry.mesh import outward_triangles, sample_surface
 from ..inputs import as_cloud
+from ..io.frames import check_crs
 from ..kernels.distances import distances
 from ..kernels.pool import thread_limit
 from ..problem import check_progress
@@ -49,8 +50,9 @@ def compare(
     scales = checked_options(tolerance, method, max_distance, registration)
     check_progress(progress)
     measured, reference = as_cloud(a, "a"), as_cloud(b, "b")
-    queries, rows = finite_rows(measured.points, "the first cloud")
-    points, _ = finite_rows(reference.points, "the second cloud")
+    check_crs(measured, reference)
+    queries, rows = finite_rows(measured.valid_points(), "the first cloud")
+    points, _ = finite_rows(reference.valid_points(), "the second cloud")
     if queries.shape[1] != points.shape[1]:
         raise InputError(
             f"the dimensions differ: {queries.shape[1]}-D points against {points.shape[1]}-D ones"
@@ -86,9 +88,9 @@ def checked_options(
     if registration is not None and not scales:
         raise InputError("only M3C2 has a level of detection that could include the registration's error")
     if isinstance(registration, Real):
-        if not 0 <= registration < np.inf:
+        if not 0 <= float(registration) < np.inf:
             raise InputError(f"the registration's error must be a distance of 0 or more, not {registration}")
-    elif registration is not None and np.shape(getattr(registration, "covariance", None)) != (6, 6):
+    elif registration is not None and np.shape(getattr(registration, "covariance", ())) != (6, 6):
         raise InputError("the registration has no covariance of a 3-D pose: give its error as a distance")
     return scales
 

@@ -47,7 +47,7 @@ class M3C2:
     def __post_init__(self) -> None:
         for name in ("radius", "normal_radius"):
             if (size := getattr(self, name)) is not None and not (
-                isinstance(size, Real) and 0 < size < np.inf
+                isinstance(size, Real) and 0 < float(size) < np.inf
             ):
                 raise InputError(f"M3C2's {name} must be a distance above 0, not {size!r}")
         if self.viewpoint is not None:
@@ -108,14 +108,16 @@ class Epochs:
         side: Callable[[Array], Array],
         length: float | None,
         registration: Any,
-        progress: Callable[[float], None],
+        progress: Callable[[float], None] = lambda _: None,
+        cores: Array | None = None,
     ) -> Array:
-        """Return (2, N): each row of `a`'s distance from `b`, and its level of detection."""
+        """Return (2, N): distances from `b` and levels of detection, for all rows of `a` or its `cores`."""
         assert scales.radius and scales.normal_radius
-        radius, out = scales.radius / self.unit, np.empty((2, len(self.order)))
+        radius, out = scales.radius / self.unit, np.full((2, len(self.order)), np.nan)
         lengths = [size / self.unit for size in cylinder_lengths(scales, length)]
-        for start in range(0, len(self.order), _PART):
-            cores = self.a.points[start : start + _PART]
+        wanted = np.arange(len(self.order)) if cores is None else np.flatnonzero(cores[self.order])
+        for start in range(0, len(wanted), _PART):
+            cores = self.a.points.take(part := wanted[start : start + _PART], axis=0)
             places = cores * self.unit + self.centre
             normals = self._normals(pack(cores), scales.normal_radius / self.unit)
             normals *= np.where(np.einsum("ij,ij->i", normals, side(places)) < 0, -1.0, 1.0)[:, None]
@@ -127,8 +129,8 @@ class Epochs:
                 if not len(rows := rows[(sums[1, 0, rows] < 2) | (abs(sums[1, 1, rows]) > size / 2)]):
                     break
             variance = registration_variance(registration, places, normals) / self.unit**2
-            out[:, self.order[start : start + _PART]] = _detect(sums, variance) * self.unit
-            progress(min((start + _PART) / len(self.order), 1))
+            out[:, self.order[part]] = _detect(sums, variance) * self.unit
+            progress(min((start + _PART) / len(wanted), 1))
         return out
 
     def _normals(self, cores: Tiles, radius: float) -> Array:

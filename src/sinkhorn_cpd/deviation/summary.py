@@ -50,6 +50,12 @@ class Deviation:
         """From M3C2, for each row: whether its distance exceeds its level of detection."""
         return None if self.level_of_detection is None else abs(self.distances) > self.level_of_detection
 
+    @property
+    def detectable(self) -> float | None:
+        """From M3C2: the median level of detection."""
+        levels = np.empty(0) if self.level_of_detection is None else self.level_of_detection
+        return float(np.nanmedian(levels)) if np.isfinite(levels).any() else None
+
 
 def attributes(columns: Array) -> dict[str, Array]:
     """Name measured `columns`, (1, N) distances or (2, N) with levels of detection, for a file."""
@@ -67,7 +73,7 @@ def summarise(
     for part in parts:
         found = part[0][np.isfinite(part[0])]
         sizes, changed = abs(found), np.count_nonzero(abs(part[0]) > part[-1]) * (len(part) > 1)
-        sums += len(found), found.sum(), found @ found, np.count_nonzero(sizes <= (tolerance or 0)), changed
+        sums += np.array([len(found), found.sum(), found @ found, np.sum(sizes <= (tolerance or 0)), changed])
         rows, maximum = rows + part.shape[1], max(maximum, sizes.max(initial=0))
     if not (count := int(sums[0])):
         raise InputError("no point of the first cloud has the second within reach: are they aligned?")

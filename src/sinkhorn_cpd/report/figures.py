@@ -1,5 +1,6 @@
 """Plotly figures, as plain dictionaries. No text from a user's file goes into them: Plotly reads markup."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,13 +8,17 @@ import numpy as np
 
 from ..cloud import Array
 from ..transforms import Transform
+from . import colours
 
 if TYPE_CHECKING:
     from ..deviation import Deviation
 
 SHOWN = 30_000  # points of each cloud in a view: enough for the shape, and still quick to turn
 _SOURCE, _TARGET = "#e8710a", "#1a66c2"
-_SIGNED = [[0, "#2166ac"], [0.3, "#7fb6d9"], [0.5, "#cfd4cf"], [0.7, "#f0956f"], [1, "#b2182b"]]
+_STABLE = "#d5d8dc"
+_HOVER = {"hoverinfo": None, "hovertemplate": "%{marker.color:.4g}<extra></extra>"}
+_PIXELS = 160_000  # of a plan view
+_STEEP = 0.3  # ground whose depth is less than this share of its height is a cliff
 LAYOUT = {"template": "plotly_white", "margin": {"l": 0, "r": 0, "t": 28, "b": 0}, "height": 480}
 _CHART = LAYOUT | {"margin": {"l": 60, "r": 15, "t": 28, "b": 45}, "height": 300, "showlegend": False}
 
@@ -32,7 +37,7 @@ def plot(source: Array, target: Array, transform: Transform) -> Any:
     traces, layout = [], LAYOUT | {"legend": {"orientation": "h", "itemsizing": "constant"}}
     titles = []
     for panel, (title, moved) in enumerate((("Before", source), ("After", transform(source)))):
-        view = _View([target, moved], panel, [panel / 2 + 0.02, panel / 2 + 0.48])
+        view = View([target, moved], panel, [panel / 2 + 0.02, panel / 2 + 0.48])
         for name, points, colour in (("target", target, _TARGET), ("source", moved, _SOURCE)):
             style = {"name": name, "legendgroup": name, "showlegend": panel == 0}
             traces.append(view.trace(points, {"color": colour}) | style)
@@ -44,7 +49,7 @@ def plot(source: Array, target: Array, transform: Transform) -> Any:
 
 def scans(clouds: dict[str, tuple[Array, str]]) -> Any:
     """Return a figure of clouds in one frame: for each label, the points and their colour."""
-    view = _View([points for points, _ in clouds.values()], 0, [0, 1])
+    view = View([points for points, _ in clouds.values()], 0, [0, 1])
     traces = [
         view.trace(points, {}) | {"name": label, "marker": {"color": colour, "size": 1.5}}
         for label, (points, colour) in clouds.items()
@@ -53,40 +58,69 @@ def scans(clouds: dict[str, tuple[Array, str]]) -> Any:
 
 
 def deviation_map(points: Array, deviation: "Deviation") -> Any:
-    rows = sample_rows(points, 2 * SHOWN)
-    view, reach = _View([points[rows]], 0, [0, 1]), _reach(deviation)
-    marker = {
-        "color": deviation.distances[rows].astype(np.float32),
-        "colorscale": _SIGNED if deviation.signed else "Viridis",
-        "cmin": -reach * deviation.signed,
-        "cmax": reach,
-        "colorbar": {"thickness": 14, "len": 0.8, "exponentformat": "e"},
-    }
-    trace = view.trace(points[rows], marker) | {
-        "hoverinfo": None,
-        "hovertemplate": "%{marker.color:.4g}<extra></extra>",
-    }
-    return figure([trace], LAYOUT | view.layout)
+    rows = sample_rows(np.where(np.isfinite(deviation.distances)[:, None], points, np.nan), 2 * SHOWN)
+    view = View([points[rows]], 0, [0, 1])
+    marker = _scale(deviation) | {"color": deviation.distances[rows].astype(np.float32)}
+    return figure([view.trace(points[rows], marker) | _HOVER], LAYOUT | view.layout)
+
+
+def plan_view(points: Array, deviation: "Deviation") -> Any:
+    """Return M3C2's change from above, as a raster in which stable ground is grey."""
+    assert deviation.significant is not None
+    rows = np.isfinite(deviation.distances)
+    points, found, significant = points[rows], deviation.distances[rows], deviation.significant[rows]
+    # A cliff is shown from the front instead: along the axis in which the ground has hardly any extent.
+    spreads = points.std(axis=0) * (1, 1, _STEEP)
+    kept = [axis for axis in range(3) if axis != 2 - spreads[::-1].argmin()]
+    points = points[:, kept]
+    low, size = points.min(axis=0), np.ptp(points, axis=0)
+    cell = max(np.sqrt(size.prod() / min(len(points) / 6, _PIXELS)), size.max() / 1000) or 1.0
+    cells = ((points - low) / cell).astype(int)
+    shape = tuple(cells.max(axis=0)[::-1] + 1)
+    index = np.ravel_multi_index(tuple(cells.T[::-1]), shape)
+    counts, moved, sums = (
+        np.bincount(index, weights, math.prod(shape)).reshape(shape) for weights in (None, significant, found)
+    )
+    changed = 2 * moved > counts
+    place = {"type": "heatmap", "x0": low[0] + cell / 2, "y0": low[1] + cell / 2, "dx": cell, "dy": cell}
+    grey = {"colorscale": [[0, _STABLE], [1, _STABLE]], "showscale": False, "hoverinfo": "skip"}
+    scale = colours.smooth(_reach(deviation), True)
+    scale |= {"zmin": scale.pop("cmin"), "zmax": scale.pop("cmax"), "colorscale": colours.CHANGE}
+    change = np.where(changed, sums / counts.clip(1), np.nan).astype(np.float32)
+    traces = [
+        place | grey | {"z": np.where(counts > 0, 0, np.nan).astype(np.float32)},
+        place | scale | {"z": change, "hovertemplate": "%{z:.4g}<extra></extra>", "hoverongaps": False},
+    ]
+    x, y = (
+        _axis("xyz"[axis])
+        | {"tickformat": ".10~g", "showgrid": False, "zeroline": False, "constrain": "domain"}
+        for axis in kept
+    )
+    return figure(
+        traces, _CHART | {"height": 520, "xaxis": x, "yaxis": y | {"scaleanchor": "x", "automargin": True}}
+    )
 
 
 def histogram(deviation: "Deviation") -> Any:
-    reach = _reach(deviation)
-    span = (-reach * deviation.signed, reach)
-    counts, edges = np.histogram(deviation.distances[np.isfinite(deviation.distances)].clip(*span), 60, span)
-    bars = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts, "marker": {"color": _TARGET}}
-    limits = (
-        []
-        if deviation.tolerance is None
-        else [deviation.tolerance, -deviation.tolerance][: 1 + deviation.signed]
-    )
-    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": _SOURCE, "dash": "dash"}}
-    axes = {
-        "xaxis": _axis("deviation (the outermost bars include all beyond)"),
-        "yaxis": _axis("points") | {"tickformat": ","},
+    return bars(deviation.distances[np.isfinite(deviation.distances)], _scale(deviation), "deviation")
+
+
+def bars(values: Array, scale: dict[str, Any], title: str) -> Any:
+    """Return a histogram in the colours of a map. Counts are logarithmic, so that a small defect shows."""
+    span = scale["cmin"], scale["cmax"]
+    counts, edges = np.histogram(values.clip(*span), 64, span)
+    middles = (edges[1:] + edges[:-1]) / 2
+    trace = {
+        "type": "bar",
+        "x": middles,
+        "y": counts,
+        "marker": scale | {"color": middles, "showscale": False},
     }
-    return figure(
-        [bars], _CHART | axes | {"bargap": 0.05, "shapes": [line | {"x0": x, "x1": x} for x in limits]}
-    )
+    axes = {
+        "xaxis": _axis(f"{title} (the outermost bars include all beyond)"),
+        "yaxis": _axis("points") | {"type": "log", "dtick": 1, "tickformat": ",", "automargin": True},
+    }
+    return figure([trace], _CHART | axes | {"bargap": 0.05})
 
 
 def convergence(history: Sequence[float]) -> Any:
@@ -100,9 +134,15 @@ def convergence(history: Sequence[float]) -> Any:
     )
 
 
+def _scale(deviation: "Deviation") -> dict[str, Any]:
+    if deviation.tolerance and not deviation.scales:
+        return colours.banded(deviation.tolerance, deviation.signed)
+    return colours.smooth(_reach(deviation), deviation.signed)
+
+
 def _reach(deviation: "Deviation") -> float:
-    """Return the end of the colour scale: past the tolerance, but not stretched by stray points."""
-    return max(deviation.percentiles[99], 1.2 * (deviation.tolerance or 0)) or deviation.maximum or 1.0
+    """Return the end of a colour scale that stray points do not stretch."""
+    return deviation.percentiles[99] or deviation.maximum or 1.0
 
 
 def _axis(title: str) -> dict[str, Any]:
@@ -115,7 +155,7 @@ def figure(traces: list[dict[str, Any]], layout: dict[str, Any]) -> Any:
     return Figure(traces, layout)
 
 
-class _View:
+class View:
     """One panel at true proportions. Far-off coordinates are shifted, since the browser draws in float32."""
 
     def __init__(self, clouds: list[Array], panel: int, domain: list[float]) -> None:

@@ -1,11 +1,13 @@
 """One HTML file that needs no network."""
 
 import json
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ..cloud import Array, Cloud
 from ..geometry.mesh import sample_surface
 from ..io import PathLike, atomic_write
+from ..jobs.identity import release
 from ..result import Result
 from . import figures, words
 
@@ -42,7 +44,7 @@ def write_report(
 
 def write_comparison(path: PathLike, points: Array, deviation: "Deviation", names: tuple[str, str]) -> None:
     """Write the deviation of `points` as a map, a histogram and figures."""
-    _write(path, names, points, deviation, {}, {"result": None, "sampled": False})
+    _write(path, names, points, deviation, {}, {"result": None, "sampled": len(points) < deviation.count})
 
 
 def surface(cloud: Cloud) -> Array:
@@ -60,12 +62,15 @@ def _write(
     content: dict[str, Any],
 ) -> None:
     plots = plots | {
-        "map": figures.deviation_map(points, deviation),
+        "map": (figures.plan_view if deviation.scales else figures.deviation_map)(points, deviation),
         "histogram": figures.histogram(deviation),
     }
-    write_page(
-        path, "page.html", plots, content | {"names": names, "deviation": words.deviation_lines(deviation)}
-    )
+    content |= {"names": names, "deviation": deviation, "figures": words.deviation_lines(deviation)}
+    write_page(path, "page.html", plots, content | {"stamp": stamp()})
+
+
+def stamp() -> str:
+    return f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}, with sinkhorn-cpd {release()}"
 
 
 def write_page(path: PathLike, template: str, plots: dict[str, Any], content: dict[str, Any]) -> None:
@@ -79,7 +84,7 @@ def write_page(path: PathLike, template: str, plots: dict[str, Any], content: di
     page = environment.get_template(template).render(
         content,
         plots={name: json.loads(figure.to_json()) for name, figure in plots.items()},
-        plotly=get_plotlyjs(),
+        plotly=get_plotlyjs() if plots else "",
     )
     with atomic_write(path) as stream:
         stream.write(page.encode("utf-8", "replace"))

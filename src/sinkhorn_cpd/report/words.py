@@ -84,11 +84,15 @@ def matrix_lines(result: Result) -> dict[str, str]:
 
 def deviation_lines(deviation: "Deviation") -> dict[str, str]:
     how = "signed, to the triangles; positive is outside" if deviation.signed else "to the nearest point"
-    lines = {
-        "Distances": f"{deviation.count:,}, {how}",
-        "Mean": f"{deviation.mean:.4g}",
-        "RMS": f"{deviation.rms:.4g}",
-    }
+    how = "by M3C2; positive is above or outside" if deviation.scales else how
+    lines = {"Distances": f"{deviation.count:,}, {how}"}
+    if deviation.unmeasured:
+        lines["Not measured"] = f"{deviation.unmeasured:,} points that are missing or out of reach"
+    if scales := deviation.scales:
+        lines["Scales"] = f"radius {scales.radius:.4g}; {scales.normal_radius:.4g} for normals"
+        lines["Detectable"] = f"{deviation.detectable or np.nan:.3g} (the median level of detection)"
+        lines["Changed"] = f"{deviation.changed:.1%} of the points; stable ground gives about 5%"
+    lines |= {"Mean": f"{deviation.mean:.4g}", "RMS": f"{deviation.rms:.4g}"}
     lines |= {f"{share} % within": f"{size:.4g}" for share, size in deviation.percentiles.items()}
     lines["Maximum"] = f"{deviation.maximum:.4g}"
     if deviation.within is not None:

@@ -108,7 +108,9 @@ def chunks(reader: Any, size: int | None = None) -> Iterator[tuple[Cloud, float]
     for rows in blocks(header.point_count, size or CHUNK):
         records = np.empty(rows.stop - rows.start, header.point_format.dtype())
         _load(reader, records, rows)
-        yield decode(records, header), rows.stop / header.point_count
+        part = decode(records, header)
+        part.metadata["first_row"] = rows.start
+        yield part, rows.stop / header.point_count
 
 
 def _load(reader: Any, records: Array, rows: slice) -> None:
