@@ -36,13 +36,14 @@ def test_a_sound_part_passes_whatever_stands_beside_it(beside, noise):
     [
         (BODY, BOSS, [(40, 22, 10), (46, 38, 12)]),
         (BODY, BOSS, RIB, [(28, 4, 10), (36, 12, 22)]),
+        (BODY, BOSS, RIB, [(-4, -4, 24), (64, 44, 26)], [(25, 15, 10), (35, 25, 24)]),
         ([(-15, 0, 0), (60, 40, 10)], BOSS, RIB),
         ([(0, 0, 0), (60, 40, 10.3)], BOSS, RIB),
         ([(0, 0, 0), (60, 40, 12.5)], BOSS, RIB),
         ([(0, -0.3, 0), (60, 40, 10)], BOSS, RIB),
         (BODY, [(8, 6, 10), (22, 18, 27)], RIB),
     ],
-    ids=["low rib", "extra boss", "long", "thick", "much too thick", "wide", "tall boss"],
+    ids=["low rib", "extra boss", "extra lid", "long", "thick", "much too thick", "wide", "tall boss"],
 )
 def test_a_wrong_part_is_not_taken_for_table_or_fixture(made, beside):
     solid = [(0, 0, 0), (60, 40, 10)], [(8, 6, 9), (22, 18, 18)], [(40, 22, 9), (46, 38, 15)]

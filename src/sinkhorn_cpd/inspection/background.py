@@ -15,6 +15,8 @@ _PATCH = 60  # points in such a patch, and the fewest that make a table
 _VOTERS = 5000
 _BAND = 4.5  # the table's half thickness, in standard deviations of its points
 _OWN_FACE = 0.25  # a plane that has this share of its points right over the model is a face of the part
+_WIDE = 0.7  # the least width of a table, over that of the model above it
+_AWAY = 0.2  # how far that mean normal may point into a table, as it does for a part seen from its sides
 _SPARSE = 3.0  # a stray's neighbourhood is this many times as wide as the part's
 _FLAT = 0.05  # least over greatest variance of a piece of surface
 _LINK = 1.5  # the longest link of a surface, in neighbourhood radii of its denser end
@@ -24,9 +26,10 @@ _COVERS = 0.15  # and so does a piece with such faces anywhere near, of this sha
 _SMOOTH = 0.07  # scatter about a plane over the radius of a joint; a right angle has 0.17
 
 
-def on_part(points: Array, found: Array, design: Design) -> Array:
-    """Return whether each aligned point belongs to the part, given its signed distance from the model."""
-    heights = _over_table(points, found, design)
+def on_part(points: Array, triangles: Array, found: Array, design: Design) -> Array:
+    """Return whether each aligned point belongs to the part, given what `Walls.measure` returns for it."""
+    normals = design.walls.normals[triangles[abs(found) <= design.tolerance]]
+    heights = _over_table(points, found, normals.sum(axis=0) / max(len(normals), 1), design)
     kept = heights > 0
     if (abs(found[kept]) > design.tolerance).any() and (abs(found[kept]) <= design.tolerance).any():
         kept[kept] = ~_foreign(points[kept], found[kept], heights[kept], design)
@@ -38,10 +41,10 @@ def noise_of(found: Array, near: Array) -> float:
     return float(np.median(abs(found - found[near[:, min(1, near.shape[1] - 1)]]))) * 1.4826 / 2**0.5
 
 
-def _over_table(points: Array, found: Array, design: Design) -> Array:
+def _over_table(points: Array, found: Array, facing: Array, design: Design) -> Array:
     """Return each point's height above the noise of the table, or infinity if there is no table.
 
-    A table is a plane that has the whole model to one side, and shows beside the part and not on it.
+    `facing` is the mean normal of what fits the model: the scanner is on that side of any table.
     """
     off = points[found > design.tolerance]
     off = off[:: len(off) // _VOTERS + 1]
@@ -51,7 +54,6 @@ def _over_table(points: Array, found: Array, design: Design) -> Array:
     variances, axes = principal_axes(patches)
     bands = np.maximum(_BAND * np.sqrt(abs(np.median(variances[:, 0]))), design.tolerance)
     votes = abs(np.einsum("tnd,td->tn", off - patches.mean(axis=1, keepdims=True), axes[:, :, 0])) < bands
-    corners = design.walls.tree.shapes.reshape(-1, 3)
     for members in votes[np.argsort(-votes.sum(axis=1), kind="stable")[: _TRIALS // 4]]:
         for _ in range(4):
             if members.sum() < _PATCH:
@@ -62,22 +64,24 @@ def _over_table(points: Array, found: Array, design: Design) -> Array:
             members = gaps < band
         else:
             normal *= np.sign(np.mean((design.samples - centre) @ normal)) or 1
-            heights, clearance = (points - centre) @ normal, (corners @ normal).min() - centre @ normal
-            level = abs(heights) < band
-            over = abs(found[level]) < abs(clearance) + band
-            if (
-                clearance > -design.far
-                and over.mean() < _OWN_FACE
-                and not _cuts(heights, found, band, design)
-            ):
+            heights = (points - centre) @ normal
+            if _is_table(heights, found, off[members], normal, band, design) and facing @ normal > -_AWAY:
                 return heights - band
     return np.full(len(points), np.inf)
 
 
-def _cuts(heights: Array, found: Array, band: float, design: Design) -> bool:
-    """Return whether much of what fits the model lies in or beyond a plane, where a table would hide it."""
-    fitting = heights[abs(found) <= design.tolerance]
-    return int(np.count_nonzero(fitting < band)) > _OWN_FACE * len(fitting)
+def _is_table(heights: Array, found: Array, plane: Array, normal: Array, band: float, design: Design) -> bool:
+    """Return whether a `plane` of points is wide, has the whole model over it, and is no face of the part."""
+    clearance = (design.walls.tree.shapes @ normal).min() - plane.mean(axis=0) @ normal
+    footprint = design.samples.var(axis=0).sum() - (design.samples @ normal).var()
+    over_model = abs(found[abs(heights) < band]) < abs(clearance) + band
+    hidden = heights[abs(found) <= design.tolerance] < band
+    return bool(
+        clearance > -design.far
+        and plane.var(axis=0).sum() > _WIDE**2 * footprint
+        and over_model.sum() < _OWN_FACE * len(over_model)
+        and hidden.sum() <= _OWN_FACE * len(hidden)
+    )
 
 
 def _foreign(points: Array, found: Array, heights: Array, design: Design) -> Array:

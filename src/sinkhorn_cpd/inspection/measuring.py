@@ -51,7 +51,7 @@ def measure(scan: Array, pose: Linear, design: Design) -> Measurement | None:
     """Judge distinct, finite points in a pose. None means that nothing is left of them on the model."""
     points, doubts = pose(scan), []
     triangles, found = design.walls.measure(points)
-    rows = np.flatnonzero(on_part(points, found, design))
+    rows = np.flatnonzero(on_part(points, triangles, found, design))
     if design.datums and len(rows):
         motion, held = design.on_datums(points[rows])
         doubts += ["the scan does not show enough of the datum faces to align on them"] * (not held)

@@ -84,7 +84,7 @@ def _aligned(scan: Cloud, design: Design) -> Result:
     result = result_of(problem, solve(problem))
     if result.verdict != "good":
         points = result.transform(problem.source.points * problem.source.unit + problem.source.centre)
-        part = on_part(points, design.walls.measure(points)[1], design)
+        part = on_part(points, *design.walls.measure(points), design)
         if part.mean() < _ALONE and part.sum() >= _FEWEST:
             problem = set_up(result.transform.inverse()(points[part]), design.prepared)
             result = result_of(problem, solve(problem))
