@@ -1,6 +1,6 @@
 """How much better the boundaries of two filled clouds agree than a plain shape or chance would make them.
 
-A misfit is the geometric mean of the gaps between them, in units of their noise, and never under 1.
+A misfit is the geometric mean of the gaps between them, in units of their noise, so never under 1.
 """
 
 import math
@@ -22,6 +22,7 @@ _ASIDE, _LUCK = 0.3, 0.7  # a search brings the misfit of a pose so many radii a
 # the best pose's, for each dimension of the boundary. Unrelated outlines stay 1.4 times above the null, give
 # or take a fifth; and which of two wrong poses wins by a third is chance.
 _BELOW_NULL, _ROUGH, _BEHIND = 20.0, 5.0, 9.0
+_AT_NULL = 1.0  # in log odds: few unrelated outlines of one size come as low as the null
 _ALIKE = 1.5
 _LEAD = 0.25  # in e-folds: shapes that agree only roughly are related if one pose stands out so far
 _ON, _SHARED, _OUTSIDE = 1.5, 0.5, 0.02  # a part has this share within so many noises, and hardly any outside
@@ -63,7 +64,7 @@ def log_odds(source: Boundary, target: Boundary, poses: list[Linear], found: lis
     lead = np.delete(behind, first).min(initial=_LEAD)
     # Where the noise of two samples cancels, they share their grid: that earns nothing.
     gain = gains[first] - max(min(roughness, _LEAD - lead), -seen[first] * roughness)
-    odds = _BELOW_NULL * gain - _ROUGH * max(math.log(misfits[first] / _ALIKE), 0)
+    odds = _AT_NULL + _BELOW_NULL * gain - _ROUGH * max(math.log(misfits[first] / _ALIKE), 0)
     return (max(odds, 0.0) if parts[first] else odds) - _BEHIND * (best.dimension - 1) * behind
 
 

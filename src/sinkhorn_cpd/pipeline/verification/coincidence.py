@@ -21,7 +21,7 @@ from ...kernels.fitting import move
 from ...kernels.neighbours import two_nearest
 
 SAMPLE = 1024
-SAME_POINT = 2.5  # in root mean square gaps: 3.5 σ in 2-D and 4.3 σ in 3-D
+SAME_POINT = 3.0  # in root mean square gaps: 4.2 σ in 2-D, and 3 σ if all the noise lies along one axis
 MEANINGFUL = math.log(1e-3)  # the log NFA below which points count as coinciding
 RESOLUTION = 1e-6  # in radii: float32 resolves no smaller distance
 _SORTED = 20_000  # sorting a larger cloud costs more than it saves on one sample
