@@ -96,7 +96,7 @@ def _bins(cloud: Pyramid) -> Lattice | None:
 
 def _crossings(density: Array) -> tuple[Array, Array]:
     """Return where the density is a half between two neighbouring cells, and its gradient there."""
-    inside, gradients = density > 0.5, np.stack(np.gradient(density), axis=-1)
+    inside, gradients = density > 0.5, np.stack(list(np.gradient(density)), axis=-1)
     places, slopes = [], []
     for axis, step in enumerate(np.eye(density.ndim, dtype=np.intp)):
         cells = np.argwhere(np.diff(inside, axis=axis))

@@ -13,7 +13,7 @@ from .ranking import merged
 
 def verify_points(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | Array) -> Ranked:
     """Fit the first pose, and any other that chance does not explain."""
-    found = []
+    found: list[Hypothesis] = []
     clouds = scene.problem.source.pyramid, scene.problem.target.pyramid
     for pose in proposals:
         if found and coincidence(*clouds, pose, scene.scaled).log_nfa > 0:

@@ -28,7 +28,7 @@ def verify_boundaries(scene: Scene, ranked: Ranked, proposals: Sequence[Array] |
     """Settle the poses, fit the likeliest, and weigh them together with those so far."""
     if not len(proposals):
         return ranked
-    boundaries, views = scene.derived[Boundary], scene.clouds.views(ROUGH)
+    (own, other), views = scene.derived[Boundary], scene.clouds.views(ROUGH)
     poses = scene.allowed(point_to_plane_steps(*views, np.asarray(proposals), _WIDTHS, scene.scaled))
     if not len(poses):
         return ranked
@@ -36,7 +36,7 @@ def verify_boundaries(scene: Scene, ranked: Ranked, proposals: Sequence[Array] |
     poses = np.array([*poses_of(ranked), *poses[np.argsort(-merits, kind="stable")]])
     distance = _APART * scene.radius * math.hypot(*poses[0, :-1, 0])
     rows = scene.distinct(poses, distance, len(ranked) + _WEIGHED)
-    misfits = np.array([agreement(*boundaries, Linear(poses[row])).misfit for row in rows])
+    misfits = np.array([agreement(own, other, Linear(poses[row])).misfit for row in rows])
     eligible = scene.plausible(poses[rows]) & ~scene.mirrored(poses[rows])
     bar = _BEHIND * misfits[eligible].min(initial=np.inf)
     fits = [hypothesis.fit for hypothesis in ranked if hypothesis.fit]
@@ -46,11 +46,11 @@ def verify_boundaries(scene: Scene, ranked: Ranked, proposals: Sequence[Array] |
             fits.append(
                 last_fit(scene.problem_for(poses[row]), pose, scene.at(pose.scale).size(COARSE), QUICK)
             )
-    found = sorted(((agreement(*boundaries, fit.pose), fit) for fit in fits), key=lambda pair: pair[0].misfit)
+    found = sorted(((agreement(own, other, fit.pose), fit) for fit in fits), key=lambda pair: pair[0].misfit)
     found = [
         found[row]
         for row in scene.distinct(np.array([fit.pose.matrix for _, fit in found]), distance, len(found))
     ]
-    odds = log_odds(*boundaries, [fit.pose for _, fit in found], [one for one, _ in found]).tolist()
+    odds = log_odds(own, other, [fit.pose for _, fit in found], [one for one, _ in found]).tolist()
     weighed = [Hypothesis(fit.pose.matrix, one, fit=fit) for (_, fit), one in zip(found, odds, strict=True)]
     return merged(scene, (), weighed)
