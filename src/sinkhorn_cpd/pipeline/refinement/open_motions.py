@@ -56,7 +56,10 @@ def _slid(scene: Scene, pose: Array, space: NullSpace) -> Array:
         moved = move(points, pose)
         hessian, force = normal_equations(moved, goals, np.ones(len(moved)), None, space.centre, basis)
         amounts = np.linalg.lstsq(hessian, force, rcond=1e-6)[0]
-        piece = motion_matrix(space.free @ amounts / _PIECES, space.centre)
+        motion, (least, most) = space.free @ amounts, problem.model.scales
+        if scene.scaled and not least <= np.linalg.norm(pose[:-1, 0]) * np.exp(min(motion[-1], 9)) <= most:
+            break
+        piece = motion_matrix(motion / _PIECES, space.centre)
         pose = np.linalg.matrix_power(piece, _PIECES) @ pose
         if abs(amounts).max() < 1e-5 * scene.radius:
             break

@@ -18,10 +18,8 @@ from .surfaces import point_to_plane_steps, tally
 
 _APART = 0.15  # in radii: fits of rough boundaries from one basin end up to this far apart
 _WIDTHS = 4.0, 3.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5  # in cells, of successive steps from a rough start
-_WEIGHED, _BEHIND = (
-    10,
-    1.8,
-)  # the poses weighed, and how many times the least misfit one may have to be fitted
+_WEIGHED = 10  # of each generator's poses
+_BEHIND = 1.8  # a pose with more than this many times the least misfit is not fitted
 
 
 def verify_boundaries(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | Array) -> Ranked:
