@@ -32,6 +32,7 @@ def register(
     lock: Iterable[str] = (),
     source_weights: Any = None,
     target_weights: Any = None,
+    features: Any = "auto",
     landmarks: Any = None,
     allow_mirror: bool = False,
     seed: int = 0,
@@ -53,6 +54,10 @@ def register(
             at zero, along the target's axes. They are the shift of the source's centroid and the rotation
             vector about it.
         source_weights, target_weights: One number for each row. A weight of 0 deletes the row.
+        features: What the points carry besides their places. "auto" takes colour if both clouds have it, and
+            None nothing. Otherwise names of attributes, or `(source_features, target_features)` with one row
+            for each row of the clouds. An attribute of text or whole numbers is a category, except for
+            colour and intensity. Features count only as far as they agree.
         landmarks: `(source_points, target_points)` that are known to match: by label if they are files or
             `Cloud`s with labels in common, and else by row.
         allow_mirror: Whether the result may be a mirror image.
@@ -76,6 +81,7 @@ def register(
             model=model,
             init=init,
             lock=lock,
+            features=features,
             landmarks=landmarks,
             allow_mirror=allow_mirror,
             seed=seed,

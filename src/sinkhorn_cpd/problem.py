@@ -8,6 +8,7 @@ import numpy as np
 
 from .deformable import Deformable, deformable_model, for_model
 from .errors import InputError
+from .features import appearances
 from .geometry.scan import Scan
 from .inputs import as_cloud, checked_pose, device_of, scan_pair
 from .io.labels import in_rows, partners
@@ -48,6 +49,7 @@ def state_problem(
     model: Any = "rigid",
     init: Any = None,
     lock: str | Iterable[str] = (),
+    features: Any = "auto",
     landmarks: Any = None,
     allow_mirror: bool = False,
     seed: int = 0,
@@ -88,6 +90,7 @@ def state_problem(
         seed,
         backend_for(device, len(moving.points) + len(fixed.points)),
         progress,
+        appearances(features, moving, fixed),
     )
 
 

@@ -112,6 +112,15 @@ class Scan:
         points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
         return points
 
+    def origins(self) -> Array:
+        """Return the row of the input that each point is; for a sample of a mesh, its nearest vertex."""
+        if self.cloud is None or self.cloud.faces is None or not len(self.cloud.faces):
+            return np.arange(self.count) if self.rows is None else self.rows
+        from scipy.spatial import KDTree
+
+        finite = np.flatnonzero(np.isfinite(self.cloud.points).all(axis=1))
+        return finite[KDTree((self.cloud.points[finite] - self.centre) / self.unit).query(self.points)[1]]
+
     @cached_property
     def triangles(self) -> Array | None:
         """(F, 3, 3) the corners of a 3-D mesh's triangles in the working frame, or None for points."""

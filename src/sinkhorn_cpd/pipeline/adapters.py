@@ -90,6 +90,8 @@ def projected(scene: Scene, source: Scan, target: Scan, own: Array, other: Array
         )
     model = replace(problem.model, locks=locks, landmarks=marks)
     flat = replace(problem, source=source, target=target, model=model, given=given, landmarks=marks)
+    if both := problem.features:
+        flat = replace(flat, features=(both[0].projected(own[:2]), both[1].projected(other[:2])))
 
     def lifted(pose: Transform) -> Linear:
         assert isinstance(pose, Linear)

@@ -1,11 +1,15 @@
 """A pose with its evidence."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..cloud import Array
 from .refinement.fitted import Fitted
+
+if TYPE_CHECKING:
+    from .verification.appearance.evidence import Agreement
 
 _FOUND = 3.0  # in log odds
 
@@ -21,6 +25,7 @@ class Hypothesis:
         fit: What refining it gave, once it is a finalist.
         detail: How each of many fixed points fits, if it has close rivals; see `verification.fine.detail`.
         exact: Whether it rests on points that the clouds have in common.
+        appearance: What the points' features say, if they were asked. Their share is part of `odds`.
     """
 
     pose: Array
@@ -30,6 +35,7 @@ class Hypothesis:
     fit: Fitted | None = None
     detail: Array | None = None
     exact: bool = False
+    appearance: "Agreement | None" = None
 
     @property
     def scale(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..cloud import Array
 from .adapters import Adapter, cropped, in_plane
+from .appearance import features_alone, with_features
 from .assessment.findings import assess
 from .assessment.warps import findings as warp_findings
 from .hypotheses.constellations import mirrored_triangles, some_triangles, triangles
@@ -145,10 +146,13 @@ def attempts(scene: Scene) -> Iterator[Plan | Adapter]:
         yield GUIDED_WARP if starts.is_guided(problem) else WARP
         return
     yield from ADAPTERS
+    if problem.features and scene.kind in (Kind.LATTICE, Kind.FILLED, Kind.PATTERN):
+        yield features_alone(scene)
     for attempt in _row(scene):
         if isinstance(attempt, Plan) and problem.guessed:
             rounds = (
                 tuple(one for one in generators if one is not as_given) for generators in attempt.rounds
             )
             attempt = replace(attempt, rounds=((as_given,), *rounds))
-        yield attempt
+        surfaces = isinstance(attempt, Plan) and attempt.verify is verify_surfaces
+        yield with_features(scene, attempt) if problem.features and surfaces else attempt

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..geometry.appearance import Appearance
 from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid
 from ..geometry.scan import Scan
@@ -44,6 +45,7 @@ class Problem:
         model: The `Model`, with the caller's locks and landmarks in it.
         given: The caller's `init`, or else the pose in which the clouds came.
         guessed: Whether there was an `init`.
+        features: What the source's and the target's points carry, if that is to count.
     """
 
     source: Scan
@@ -57,6 +59,7 @@ class Problem:
     seed: int = 0
     backend: Backend = CPU
     progress: Progress | None = None
+    features: tuple[Appearance, Appearance] | None = None
 
     @property
     def start(self) -> Linear:

@@ -5,6 +5,7 @@ import numpy as np
 from ...cloud import Array
 from ..hypothesis import Hypothesis
 from ..scene import Scene
+from .appearance.evidence import lead
 from .calibrated import calibration
 from .fine import agreeing, excess
 
@@ -14,8 +15,11 @@ _CHANCE = 3.0  # points that either pose may win by luck
 
 def duel(scene: Scene, own: Hypothesis, other: Hypothesis) -> float:
     """Return the log odds that `own` is right rather than `other`."""
-    weights = calibration().duel
-    return float(weights[0] * (own.odds - other.odds) + weights[1:] @ leads(scene, own, other))
+    weights, shapes, features = calibration().duel, own.odds - other.odds, 0.0
+    if own.appearance and other.appearance:
+        shapes -= own.appearance.odds - other.appearance.odds
+        features = lead(own.appearance, other.appearance)
+    return float(weights[0] * shapes + weights[1:] @ leads(scene, own, other) + features)
 
 
 def leads(scene: Scene, own: Hypothesis, other: Hypothesis) -> Array:

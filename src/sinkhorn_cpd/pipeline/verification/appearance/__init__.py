@@ -1,0 +1,1 @@
+"""Evidence from the features that points carry."""

@@ -1,0 +1,98 @@
+"""Settle poses by the features, and add the features' evidence to that of the shapes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ....cloud import Array
+from ...hypotheses.appearance import Starts
+from ...hypothesis import Hypothesis, Ranked, poses_of
+from ...refinement.appearance.descent import descend
+from ...refinement.appearance.fit import filled_fit, held_by_features
+from ...refinement.appearance.pairs import Ladder
+from ...refinement.finalists import finalist, on_common_points
+from ...scene import Scene
+from ..ranking import apart, merged
+from .evidence import RUNGS, agreement
+
+_GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
+_SETTLED, _FINALISTS = 16, 4
+_BEHIND = 0.55  # a pose with less than this share of the best one's promise is dropped
+_NO_SHAPE = -2.0  # the log odds of a pose of filled clouds, before its features are counted
+_UNSEEN = -10.0  # the odds on coarse cells of a pose that the shapes did not propose
+
+
+def verify_appearance(scene: Scene, ranked: Ranked, starts: Starts) -> Ranked:
+    """Add those of the starts to the ranking that end where the features agree."""
+    poses = scene.allowed(starts.poses)
+    ladders = [Ladder.of(scene, math.hypot(*pose[:-1, 0])) for pose in poses]
+    settled = []
+    for ladder in dict.fromkeys(ladders):
+        settled += _settled(scene, ladder, starts.rung, poses[[one is ladder for one in ladders]])
+    settled.sort(key=lambda pair: -pair[0])
+    known, found = [h for h in ranked if h.appearance and h.coarse_odds == _UNSEEN], []
+    for promise, pose in settled[:_FINALISTS]:
+        near = scene.distances(pose[None], poses_of(known))[0] < apart(scene, known[0]) if known else [False]
+        if promise >= _BEHIND * settled[0][0] and not any(near):
+            found += _finalist(scene, pose)
+    return merged(scene, ranked, found)
+
+
+def with_appearance(scene: Scene, ranked: Ranked) -> Ranked:
+    """Add the features' evidence to the finalists that have only the shapes'."""
+    weighed = [_weighed(scene, h) if h.fit and not h.appearance else h for h in ranked]
+    return merged(scene, (), weighed) if weighed != list(ranked) else ranked
+
+
+def _settled(scene: Scene, ladder: Ladder, rung: int, poses: Array) -> list[tuple[float, Array]]:
+    rung, last = min(rung, len(ladder) - 1), min(RUNGS, len(ladder)) - 1
+    if len(poses) > _SETTLED:
+        poses = _best(scene, ladder, rung, poses, _GLANCE, _SETTLED, 1.5)[1]
+    for level in range(rung, max(last, rung + 1)):
+        poses = descend(scene, ladder, level, poses, 8, _ROUGH)
+    if len(poses) > 1:
+        promises, poses = _best(scene, ladder, last, poses, _CLOSE, _FINALISTS + 1, 1.0)
+        poses = poses[promises >= _BEHIND**2 * promises[0]]
+    poses = descend(scene, ladder, last, poses, 8, _CLOSE)
+    return list(zip(*_best(scene, ladder, last, poses, _CLOSE, _FINALISTS, 1.5), strict=True))
+
+
+def _best(
+    scene: Scene, ladder: Ladder, rung: int, poses: Array, cells: int, count: int, distance: float
+) -> tuple[Array, Array]:
+    """Return the promise and the poses of up to `count` that are `distance` cells apart, the best first."""
+    pairs = ladder.pairs(rung, poses, cells)
+    (own, _), (other, _) = pairs.standardised
+    correlations = ((own * other) @ pairs.shares.mT).mean(axis=(1, 2))
+    if cells > _GLANCE:
+        own, other = (slopes * np.sqrt(pairs.shares[:, None]) for slopes in pairs.slopes)
+        a, b, both = (np.einsum("pcdn,pcdn->p", *two) for two in ((own, own), (other, other), (own, other)))
+        correlations = np.minimum(correlations, both / np.sqrt(a * b + 1e-300))
+    promises = np.sqrt(pairs.trust.mean(axis=1)) * np.arctanh(correlations.clip(0, 0.97))
+    promises *= np.where(scene.plausible(poses) & ~scene.mirrored(poses), 1.0, 0.9)
+    order = np.argsort(-promises, kind="stable")[: 8 * count]
+    size = pairs.source.size if scene.swapped else pairs.target.size
+    order = order[scene.distinct(poses[order], distance * size, count)]
+    return promises[order], poses[order]
+
+
+def _finalist(scene: Scene, pose: Array) -> list[Hypothesis]:
+    """Return the pose with all its evidence. That of surfaces is sought only where the features agree."""
+    ladder = Ladder.of(scene, math.hypot(*pose[:-1, 0]))
+    if not ladder.surface:
+        found = _weighed(scene, Hypothesis(pose, _NO_SHAPE, _UNSEEN, fit=filled_fit(scene, ladder, pose)))
+        return [on_common_points(scene, found) if found.odds > 0 else found]
+    if not agreement(scene, pose, None).odds:
+        return []
+    found = finalist(scene, Hypothesis(pose, 0.0, _UNSEEN))
+    return [_weighed(scene, held_by_features(scene, found, min(RUNGS, len(ladder)) - 1, _CLOSE))]
+
+
+def _weighed(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
+    fit = hypothesis.fit
+    assert fit is not None
+    found = agreement(scene, hypothesis.pose, fit.null_space)
+    if fit.null_space and found.open.size < fit.null_space.free.size:
+        fit = replace(fit, null_space=fit.null_space._replace(free=found.open))
+    return replace(hypothesis, odds=hypothesis.odds + found.odds, fit=fit, appearance=found)
