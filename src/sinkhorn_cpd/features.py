@@ -149,7 +149,7 @@ def _encoded(columns: list[Column], scans: tuple[Scan, Scan]) -> list[Array]:
 
 def _reader(columns: list[Column], side: int, scan: Scan) -> Callable[[Array], Array]:
     """Return a function from rows of the scan's points to their standardised (n, F) features."""
-    origins = scan.origins()
+    origins = scan.origins
 
     def raw(rows: Array) -> Array:
         parts = []
@@ -181,7 +181,7 @@ def _reader(columns: list[Column], side: int, scan: Scan) -> Callable[[Array], A
 
 
 def _smooth_covariance(read: Callable[[Array], Array], scan: Scan) -> Array:
-    """Return (F, F) the covariance of each point's features with its neighbours', which has no noise in it."""
+    """Return (F, F) the covariance of each point's features with its neighbours', which is free of noise."""
     from scipy.spatial import KDTree
 
     rows = np.arange(len(scan.points))[sample_rows(len(scan.points), _SAMPLE)]

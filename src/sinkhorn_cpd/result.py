@@ -79,7 +79,7 @@ class Result:
 
     @cached_property
     def inliers(self) -> Array | None:
-        """Whether each source row helped to decide the pose: it lies on the target, and did not move by itself.
+        """Whether each source row helped to decide the pose: it lies on the target, and did not move.
 
         It is None for warps from `register`, and when there is no pose.
         """

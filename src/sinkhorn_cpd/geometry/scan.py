@@ -112,14 +112,16 @@ class Scan:
         points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
         return points
 
+    @cached_property
     def origins(self) -> Array:
-        """Return the row of the input that each point is; for a sample of a mesh, its nearest vertex."""
-        if self.cloud is None or self.cloud.faces is None or not len(self.cloud.faces):
+        """(N,) the input's row for each point; for a cell or a sample of a mesh, the nearest."""
+        if self.cloud is None or (self.cloud.faces is None and len(self.cloud) == self.count):
             return np.arange(self.count) if self.rows is None else self.rows
         from scipy.spatial import KDTree
 
         finite = np.flatnonzero(np.isfinite(self.cloud.points).all(axis=1))
-        return finite[KDTree((self.cloud.points[finite] - self.centre) / self.unit).query(self.points)[1]]
+        tree = KDTree((self.cloud.points[finite] - self.centre) / self.unit, balanced_tree=False)
+        return finite[tree.query(self.points)[1]]
 
     @cached_property
     def triangles(self) -> Array | None:

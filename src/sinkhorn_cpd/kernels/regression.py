@@ -49,7 +49,7 @@ def _local_lines(
     unit: float,
     out: Array,
 ) -> None:
-    """Each channel has four rows of `out`: its mean and its slope. The last four are the mass and the offset."""
+    """Each channel has four rows of `out`, for its mean and slope. The mass and the offset come last."""
     found, last = scratch_for(coords), out.shape[1] - 4
     for tile in range(start, stop):
         qx, qy, qz = load(queries, tile, 0), load(queries, tile, 1), load(queries, tile, 2)

@@ -56,13 +56,17 @@ def with_features(scene: Scene, plan: Plan[Any, Hypothesis]) -> Plan[Any, Hypoth
 
     def in_doubt(generate: Generator) -> Generator:
         return lambda scene, ranked: (
-            np.empty(0) if ranked and ranked[0].appearance and decided(scene, ranked) else generate(scene, ranked)
+            np.empty(0)
+            if ranked and ranked[0].appearance and decided(scene, ranked)
+            else generate(scene, ranked)
         )
 
     search = (coarse_patches if scene.dimension == 3 else all_rotations,), (), (fine_patches, scaled_patches)
     waiting = ((),) * (scene.kind is not Kind.RELIEF)  # a plane's shape has little to say
     added = (*waiting, *((where_given,),) * scene.problem.guessed, *search)
-    rounds = [tuple(map(in_doubt, (*new, *old))) for new, old in zip_longest(added, plan.rounds, fillvalue=())]
+    rounds = [
+        tuple(map(in_doubt, (*new, *old))) for new, old in zip_longest(added, plan.rounds, fillvalue=())
+    ]
     return replace(plan, rounds=tuple(rounds), verify=verify, shortlist=shortlist, refiners=(finish,))
 
 

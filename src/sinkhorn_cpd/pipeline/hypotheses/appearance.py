@@ -87,11 +87,18 @@ def _matched(scene: Scene, ladder: Ladder, rung: int) -> Array:
             place = best.argmax()
             side, turn = divmod(likeness[:, place].argmax(), _ANGLES)
             before, peak, after = likeness[side * _ANGLES + (turn + np.arange(-1, 2)) % _ANGLES, place]
-            found.append((key, place, side, turn + (after - before) / (4 * peak - 2 * (before + after) + 1e-9)))
+            found.append(
+                (key, place, side, turn + (after - before) / (4 * peak - 2 * (before + after) + 1e-9))
+            )
             gaps = large.points[:, places] - large.points[:, places[place], None]
             best[np.einsum("dn,dn->n", gaps, gaps) < (2 * large.size) ** 2] = -1
     key, place, side, turn = np.array(found).T
-    key, place, angles, signs = key.astype(int), place.astype(int), turn * (2 * math.pi / _ANGLES), 1 - 2 * side
+    key, place, angles, signs = (
+        key.astype(int),
+        place.astype(int),
+        turn * (2 * math.pi / _ANGLES),
+        1 - 2 * side,
+    )
     within = np.zeros((len(key), 3, 3))
     within[:, 0, 0], within[:, 1, 0], within[:, 2, 2] = np.cos(angles), np.sin(angles), signs
     within[:, 0, 1], within[:, 1, 1] = -signs * np.sin(angles), signs * np.cos(angles)
@@ -103,7 +110,9 @@ def _matched(scene: Scene, ladder: Ladder, rung: int) -> Array:
     poses, dimension = np.tile(np.eye(scene.dimension + 1), (len(key), 1, 1)), scene.dimension
     linear = other_frames[place] @ within[:, :dimension, :dimension] @ own_frames[key].mT
     poses[:, :-1, :-1] = linear = linear * (large.size / small.size)
-    poses[:, :-1, -1] = large.points.T[places[place]] - np.einsum("pij,jp->pi", linear, small.points[:, keys[key]])
+    poses[:, :-1, -1] = large.points.T[places[place]] - np.einsum(
+        "pij,jp->pi", linear, small.points[:, keys[key]]
+    )
     return np.linalg.inv(poses) if ladder.swapped else poses
 
 
@@ -121,7 +130,7 @@ def _mixing(*levels: Level) -> Array:
 
 
 def _patches(level: Level, rows: Array, mixing: Array) -> tuple[Array, Array]:
-    """Return each patch's axes (N, D, D) as columns, and its samples (N, angles, rings × C) of about unit norm."""
+    """Return each patch's axes (N, D, D) as columns, and its normalised samples (N, angles, rings × C)."""
     dimension = len(level.points)
     frames = np.tile(np.eye(dimension), (len(rows), 1, 1))
     if dimension == 3:
@@ -132,7 +141,11 @@ def _patches(level: Level, rows: Array, mixing: Array) -> tuple[Array, Array]:
     angles = np.arange(_ANGLES) * (2 * math.pi / _ANGLES)
     disc = (np.column_stack([np.cos(angles), np.sin(angles)])[:, None] * _RINGS[:, None]).reshape(-1, 2)
     places = level.points.T[rows] + (level.size * disc @ frames[:, :, :2].mT).transpose(1, 0, 2)
-    near = nearest(pack(places.reshape(-1, dimension)), level.tiles, 1.3 * level.size)[0].reshape(len(disc), -1).T
+    near = (
+        nearest(pack(places.reshape(-1, dimension)), level.tiles, 1.3 * level.size)[0]
+        .reshape(len(disc), -1)
+        .T
+    )
     there = (near >= 0).astype(np.float32)[:, :, None]
     samples = (mixing @ level.values).T.astype(np.float32).take(near, axis=0)
     samples = there * (samples - there.mT @ samples / (there.sum(axis=1, keepdims=True) + 1e-6))

@@ -79,7 +79,7 @@ def finalist(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
 
 
 def _with_refined(scene: Scene, ranked: Ranked, chosen: Hypothesis) -> Ranked:
-    refined = _on_common_points(scene, finalist(scene, chosen))
+    refined = on_common_points(scene, finalist(scene, chosen))
     return merged(scene, tuple(h for h in ranked if h is not chosen), [refined])
 
 
@@ -92,7 +92,7 @@ def _compared_in_detail(scene: Scene, ranked: Ranked) -> Ranked:
     return merged(scene, tuple(h for h in ranked if h not in close), detailed)
 
 
-def _on_common_points(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
+def on_common_points(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
     """Fit point to point if the clouds are the very same points, which also tells symmetric poses apart."""
     problem, (noise, share) = scene.problem_for(hypothesis.pose), _SAME_POINTS
     source, target = problem.source.pyramid, problem.target.pyramid

@@ -27,17 +27,21 @@ class Term(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, pairs: Pairs, own: Array, other: Array, gaps: Array, usual: Array | float, scaled: bool) -> "Term":
+    def of(
+        cls, pairs: Pairs, own: Array, other: Array, gaps: Array, usual: Array | float, scaled: bool
+    ) -> "Term":
         arms = (pairs.points - pairs.centres[:, :, None])[:, None]
         squares = np.einsum("pcn,pcn->pn", gaps, gaps)
         weights = pairs.trust / (1 + squares / (_OUTLYING * usual))
         return cls(_jacobian(arms, own, scaled), _jacobian(arms, other, scaled), gaps, weights[:, None])
 
     def sums(self) -> tuple[Array, Array, Array]:
-        """Return the curvature of the mean slopes and of their product (P, K, K), and the gradient (P, K, 1)."""
+        """Return the curvatures (P, K, K) by the mean slopes and by their product, and the gradient."""
         roots = np.sqrt(self.weights)
         shape = *self.own.shape[:2], -1
-        mean, half = ((f(self.own, self.other) * (roots[:, None] / 2)).reshape(shape) for f in (np.add, np.subtract))
+        mean, half = (
+            (f(self.own, self.other) * (roots[:, None] / 2)).reshape(shape) for f in (np.add, np.subtract)
+        )
         plain = mean @ mean.mT
         return plain, plain - half @ half.mT, mean @ (self.gaps * roots).reshape(len(mean), -1, 1)
 
@@ -49,7 +53,7 @@ def terms(pairs: Pairs, surface: bool, scaled: bool) -> list[Term]:
     # Until the pose is right, edges have large gaps, and it is they that must move it.
     usual = shape[1] + np.einsum("pcdn,pcdn->pn", own, own) * (pairs.target.size / 2) ** 2
     found = [Term.of(pairs, own, other, whitening @ pairs.gaps, usual, scaled)]
-    return found + [Term.of(pairs, *pairs.planes, 1.0, scaled)] if surface else found
+    return [*found, Term.of(pairs, *pairs.planes, 1.0, scaled)] if surface else found
 
 
 def metrics(pairs: Pairs, scaled: bool) -> Array:
@@ -57,7 +61,9 @@ def metrics(pairs: Pairs, scaled: bool) -> Array:
     arms = pairs.points - pairs.centres[:, :, None]
     count, dimension, _ = arms.shape
     moments = np.tile(np.eye(dimension + 1), (count, 1, 1))
-    moments[:, :-1, :-1] = (arms * pairs.shares) @ arms.mT + (0.1 * pairs.target.size) ** 2 * np.eye(dimension)
+    moments[:, :-1, :-1] = (arms * pairs.shares) @ arms.mT + (0.1 * pairs.target.size) ** 2 * np.eye(
+        dimension
+    )
     basis = generators(dimension, scaled)
     return (basis @ moments[:, None]).reshape(count, len(basis), -1) @ basis.reshape(len(basis), -1).T
 
@@ -81,7 +87,7 @@ def axes(form: Array, metric: Array, motions: Array) -> tuple[Array, Array]:
 def descend(
     scene: Scene, ladder: Ladder, rung: int, poses: Array, steps: int, most: int, motions: Array | None = None
 ) -> Array:
-    """Return the poses after up to so many `steps` on at `most` so many cells, along `motions` (K, A) or all."""
+    """Return the poses after up to so many `steps` on the `most` cells, along `motions` (K, A) or all."""
     poses, active = poses.copy(), np.arange(len(poses))
     for _ in range(steps):
         pairs = ladder.pairs(rung, poses[active], most)

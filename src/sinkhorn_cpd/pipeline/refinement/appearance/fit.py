@@ -107,7 +107,7 @@ def filled_fit(scene: Scene, ladder: Ladder, pose: Array) -> Fitted:
 
 
 def _left_to_features(scene: Scene, ladder: Ladder, pairs: Pairs, space: NullSpace) -> tuple[Array, Array]:
-    """Return the motions that the shapes leave open, and those that they hold less firmly than the features."""
+    """Return the motions that the shapes leave open, and those that the features hold more firmly."""
     about = recentred(len(space.free), space.centre, pairs.centres[0])
     free, firm = about @ space.free, about @ space.firm
     if not (ladder.surface and firm.size):
@@ -126,7 +126,9 @@ def _sandwich(scene: Scene, ladder: Ladder, pairs: Pairs, motions: Array) -> Arr
     for term in terms(pairs, ladder.surface, scene.scaled):
         one, other, _ = term.sums()
         plain, shared = plain + one[0], shared + other[0]
-        pulls = pulls + np.einsum("kcn,cn->kn", term.own[0] + term.other[0], (term.gaps * term.weights)[0] / 2)
+        pulls = pulls + np.einsum(
+            "kcn,cn->kn", term.own[0] + term.other[0], (term.gaps * term.weights)[0] / 2
+        )
     ratios, basis = axes(shared, plain + 1e-9 * np.eye(len(motions)), motions)
     patches = Patches.of(np.ascontiguousarray(pairs.points[0].T), pairs.trust[0])
     steps = basis / ratios.clip(0.02) @ patches.sums(basis.T @ pulls).T

@@ -52,14 +52,17 @@ class Ladder:
         return source.level(size / self.scale, self.surface), target.level(size, self.surface)
 
     def pairs(self, rung: int, poses: Array, most: int = 10 * FINEST) -> "Pairs":
-        """Pair at `most` so many cells of the smaller cloud with their nearest, under (P, D + 1, D + 1) poses."""
+        """Pair at `most` so many cells of the smaller cloud with their nearest, under each of P poses."""
         source, target = self[rung]
         small, large = (target, source) if self.swapped else (source, target)
         onto, count = np.linalg.inv(poses) if self.swapped else poses, len(small.weights)
         rows = np.linspace(0, count - 1, min(most, count)).astype(np.intp)
         moved = small.tiles.points[rows] @ onto[:, :-1, :-1].transpose(0, 2, 1) + onto[:, None, :-1, -1]
         near, squares = nearest(pack(moved.reshape(-1, moved.shape[2])), large.tiles, 2 * _OVER * large.size)
-        near, squares = near.reshape(len(poses), -1), squares.reshape(len(poses), -1) / (_OVER * large.size) ** 2
+        near, squares = (
+            near.reshape(len(poses), -1),
+            squares.reshape(len(poses), -1) / (_OVER * large.size) ** 2,
+        )
         trust = (near >= 0) * small.weights[rows] * large.weights[near] / (1 + squares * squares * squares)
         sides = (near, rows[None]) if self.swapped else (rows[None], near)
         return Pairs(source, target, poses, *sides, trust, count / len(rows))
@@ -129,19 +132,19 @@ class Pairs:
 
     @cached_property
     def gaps(self) -> Array:
-        """(P, C, N) the target's values at the source's cells, less the source's (Park, Zhou and Koltun 2017)."""
+        """(P, C, N) the target's values at the source's cells, less their own (Park et al. 2017)."""
         (own, _), (other, _) = self.standardised
         return other - own + np.einsum("pcdn,pdn->pcn", np.add(*self.slopes), self.offsets / 2)
 
     @cached_property
     def whitening(self) -> Array:
-        """(P, C, C) divides the gaps by their own scatter, so that channels which disagree lose their weight."""
+        """(P, C, C) divides the gaps by their scatter, so that channels which disagree lose weight."""
         scatter = (self.gaps * self.shares) @ self.gaps.mT + _NOISE * np.eye(self.gaps.shape[1])
         return np.linalg.inv(np.linalg.cholesky(scatter))
 
     @cached_property
     def planes(self) -> tuple[Array, Array, Array]:
-        """The two clouds' normals (P, 1, D, N) and the gaps along them (P, 1, N), over those gaps' scatter."""
+        """Both normals (P, 1, D, N) and the gaps along them (P, 1, N), over those gaps' scatter."""
         linear = self.poses[:, :-1, :-1]
         turn = linear / np.linalg.norm(linear[:, :1], axis=2, keepdims=True)
         own, other = turn @ _taken(self.source.normals, self.rows), _taken(self.target.normals, self.partners)

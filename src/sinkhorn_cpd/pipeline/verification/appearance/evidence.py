@@ -95,7 +95,7 @@ def _poses(scene: Scene, pairs: Pairs) -> float:
 
 
 def _tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
-    """Return the correlations of all slopes and of those along each motion, and the same in standard deviations."""
+    """Return the correlations of all slopes and of those along each motion; also in standard deviations."""
     dimension, rows = pairs.points.shape[1], np.flatnonzero(pairs.trust[0] > 0.05)
     trust, sides = pairs.trust[0, rows], []
     for jacobian in term.own[0].take(rows, axis=2), term.other[0].take(rows, axis=2):
@@ -123,7 +123,7 @@ def _tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
 
 
 def _shared_autocovariance(places: Array, own: Array, other: Array) -> Array:
-    """Return (F, F): what pairs of distinct cells add to the covariance of two unrelated fields' mean products."""
+    """Return (F, F): what distinct cells add to the covariance of two unrelated fields' mean products."""
     places = (places - places.mean(axis=1, keepdims=True)).astype(np.float32)
     lengths = (places * places).sum(axis=0)
     squares = lengths[:, None] + lengths - 2 * places.T @ places
