@@ -6,7 +6,7 @@ from ..cloud import Array
 from .bvh import pack
 from .jit import helper, kernel
 from .pool import over_rows
-from .simd import WIDTH, below, count_bits, larger, load, lowest_bit
+from .simd import WIDTH, aligned_zeros, below, count_bits, larger, load, lowest_bit, smaller
 
 _SAMPLED_EDGES = 24  # of each match, to estimate its triangles
 _CLIQUE_POOL = 48  # a seed's clique is grown from this many of its best-connected neighbours
@@ -32,52 +32,65 @@ def consistency_graph(
     """
     count = len(source)
     parts = [source, target, *(normals or ())]
-    data = np.concatenate([pack(np.ascontiguousarray(part)).coords for part in parts], axis=1)
-    graph = np.zeros((count, (count + 63) // 64), np.int64)
-    over_rows(
-        _join,
-        count,
-        1.5 * count * count,
-        data,
-        tolerance,
-        turn,
-        tolerance if apart is None else float(apart),
-        graph,
-    )
+    words, tiles = (count + 63) // 64, (count + WIDTH - 1) // WIDTH
+    data = aligned_zeros((4 * words, 3 * len(parts), WIDTH))
+    data[:tiles] = np.concatenate([pack(np.ascontiguousarray(part)).coords for part in parts], axis=1)
+    graph = np.zeros((64 * words, words), np.int64)
+    lengths = tolerance, turn, tolerance if apart is None else apart
+    over_rows(_join, words, 0.8 * count * count, data, np.square(lengths, dtype=np.float32), graph)
     if count % 64:
         graph[:, -1] &= (1 << count % 64) - 1
-    return graph
+    return graph[:count]
 
 
 @kernel
-def _join(
-    start: int, stop: int, data: Array, tolerance: float, turn: float, apart: float, graph: Array
-) -> None:
-    slack, turn2, apart2 = (
-        np.float32(tolerance * tolerance),
-        np.float32(turn * turn),
-        np.float32(apart * apart),
-    )
-    for i in range(start, stop):
-        own = data[i // WIDTH, :, i % WIDTH]
-        px, py, pz, qx, qy, qz = own[0], own[1], own[2], own[3], own[4], own[5]
-        for t in range(len(data)):
-            x, y, z = load(data, t, 0) - px, load(data, t, 1) - py, load(data, t, 2) - pz
-            u, v, w = load(data, t, 3) - qx, load(data, t, 4) - qy, load(data, t, 5) - qz
-            a2, b2 = x * x + y * y + z * z, u * u + v * v + w * w
-            # |a - b| < tolerance without a root: (a + b)² is nearly 2 (a² + b²) where it matters.
-            bits = (
-                below((a2 - b2) * (a2 - b2), (a2 + b2) * (2 * slack)) & below(apart2, a2) & below(apart2, b2)
-            )
-            if data.shape[1] > 6:
-                nx, ny, nz = load(data, t, 6), load(data, t, 7), load(data, t, 8)
-                mx, my, mz = load(data, t, 9), load(data, t, 10), load(data, t, 11)
-                near = own[6] * x + own[7] * y + own[8] * z - own[9] * u - own[10] * v - own[11] * w
-                far = nx * x + ny * y + nz * z - mx * u - my * v - mz * w
-                between = own[6] * nx + own[7] * ny + own[8] * nz - own[9] * mx - own[10] * my - own[11] * mz
-                bits &= below(larger(near * near, far * far), a2 * turn2 + slack)
-                bits &= below(between * between, turn2)
-            graph[i, t >> 2] |= bits << (WIDTH * (t & 3))
+def _join(start: int, stop: int, data: Array, squares: Array, graph: Array) -> None:
+    """Fill blocks of 64 × 64 bits: the half of each row that follows the diagonal, and its mirror image."""
+    slack, turn2, apart2, words = squares[0], squares[1], squares[2], graph.shape[1]
+    block, twice = np.empty(64, np.int64), slack + slack
+    for row in range(start, stop):
+        for ahead in range(words // 2 + 1 - (words % 2 == 0 and row >= words // 2)):
+            column = (row + ahead) % words
+            for i in range(64):
+                k, j, word = 4 * row + i // WIDTH, i % WIDTH, 0
+                for part in range(4):
+                    t = 4 * column + part
+                    x, y = load(data, t, 0) - data[k, 0, j], load(data, t, 1) - data[k, 1, j]
+                    z, u = load(data, t, 2) - data[k, 2, j], load(data, t, 3) - data[k, 3, j]
+                    v, w = load(data, t, 4) - data[k, 4, j], load(data, t, 5) - data[k, 5, j]
+                    a2, b2 = x * x + y * y + z * z, u * u + v * v + w * w
+                    # |a - b| < tolerance without a root: (a + b)² is nearly 2 (a² + b²) where it matters.
+                    bits = below((a2 - b2) * (a2 - b2), (a2 + b2) * twice) & below(apart2, smaller(a2, b2))
+                    if data.shape[1] > 6:
+                        nx, ny, nz = load(data, t, 6), load(data, t, 7), load(data, t, 8)
+                        mx, my, mz = load(data, t, 9), load(data, t, 10), load(data, t, 11)
+                        a, b, c = data[k, 6, j], data[k, 7, j], data[k, 8, j]
+                        d, e, f = data[k, 9, j], data[k, 10, j], data[k, 11, j]
+                        near = a * x + b * y + c * z - d * u - e * v - f * w
+                        far = nx * x + ny * y + nz * z - mx * u - my * v - mz * w
+                        between = a * nx + b * ny + c * nz - d * mx - e * my - f * mz
+                        bits &= below(larger(near * near, far * far), a2 * turn2 + slack)
+                        bits &= below(between * between, turn2)
+                    word |= bits << (WIDTH * part)
+                graph[64 * row + i, column] = block[i] = word
+            if ahead:
+                _transpose(block)
+                for i in range(64):
+                    graph[64 * column + i, row] = block[i]
+
+
+@helper
+def _transpose(block: Array) -> None:
+    """Transpose 64 × 64 bits, by swapping ever smaller squares."""
+    size, mask = 32, 0xFFFFFFFF
+    while size:
+        for first in range(0, 64, 2 * size):
+            for i in range(first, first + size):
+                swapped = (block[i] >> size ^ block[i + size]) & mask
+                block[i] ^= swapped << size
+                block[i + size] ^= swapped
+        size >>= 1
+        mask ^= mask << size
 
 
 def triangle_counts(graph: Array) -> Array:

@@ -9,7 +9,7 @@ from .jit import kernel
 from .pool import each, over_rows
 from .simd import (
     WIDTH,
-    lane,
+    aligned_zeros,
     larger,
     load,
     lowest_bit,
@@ -25,7 +25,7 @@ from .simd import (
 # Bins for the chord against each of the two normals, for their twist about it, and for their angle.
 _BINS = (9, 9, 7, 7)
 _SHELL = sum(_BINS)
-_ROWS_A_JOB = 512
+_ROWS_A_JOB = 6 * 80
 
 
 def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float, gain: float) -> Array:
@@ -33,7 +33,7 @@ def pair_histograms(tiles: Tiles, normals: Array, weights: Array, reach: float, 
 
     The angles are multiplied by `gain`.
     """
-    counts = np.zeros((len(tiles.coords), 2 * _SHELL, WIDTH), np.float32)
+    counts = aligned_zeros((len(tiles.coords), 2 * _SHELL, WIDTH))
     work = 12 * pairs_within(tiles, tiles, reach)
     over_rows(
         _histograms,
@@ -109,18 +109,23 @@ def mirrored(histograms: Array) -> Array:
 def most_alike(a: Array, b: Array) -> tuple[Array, Array]:
     """Return the nearest row of `b` for each row of `a`, and the nearest of `a` for each row of `b`."""
     # Two more columns turn the dot product into minus half the squared distance.
-    rows = np.zeros((-(-len(a) // 4) * 4, a.shape[1] + 2), np.float32)
-    columns = np.zeros((-(-len(b) // (2 * WIDTH)) * 2 * WIDTH, a.shape[1] + 2), np.float32)
+    rows = np.zeros((-(-len(a) // 6) * 6, a.shape[1] + 2), np.float32)
+    columns = np.zeros((-(-len(b) // WIDTH) * WIDTH, a.shape[1] + 2), np.float32)
     for padded, values, own, other in ((rows, a, -2, -1), (columns, b, -1, -2)):
         padded[: len(values), :-2], padded[:, own], padded[:, other] = values, -1e30, 1
         padded[: len(values), own] = -0.5 * np.einsum("ij,ij->i", values, values)
-    tiles = np.ascontiguousarray(columns.reshape(-1, WIDTH, columns.shape[1]).transpose(0, 2, 1))
+    tiles = aligned_zeros((len(columns) // WIDTH, columns.shape[1], WIDTH))
+    tiles[:] = columns.reshape(-1, WIDTH, columns.shape[1]).transpose(0, 2, 1)
     forward = np.empty(len(rows), np.int64)
 
     def job(start: int) -> Array:
-        best = np.full((2, len(tiles), WIDTH), -np.inf, np.float32)
-        _most_alike(start, min(start + _ROWS_A_JOB, len(rows)), rows, tiles, forward, best)
-        return best.reshape(2, -1)
+        block = slice(start, start + _ROWS_A_JOB)
+        best, backward = aligned_zeros((len(rows[block]), 2, WIDTH)), aligned_zeros((2, len(tiles), WIDTH))
+        best[:, 0] = -np.inf
+        _most_alike(start, rows[block], tiles, best, backward)
+        lanes = best[:, 0].argmax(axis=1)
+        forward[block] = best[np.arange(len(best)), 1, lanes].view(np.int32) * WIDTH + lanes
+        return backward.reshape(2, -1)
 
     parts = np.array(each(job, range(0, len(rows), _ROWS_A_JOB), 3.0 * len(a) * len(b)))
     backward = parts[parts[:, 0].argmax(axis=0), 1, np.arange(len(columns))].view(np.int32)
@@ -128,34 +133,24 @@ def most_alike(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _most_alike(start: int, stop: int, rows: Array, tiles: Array, forward: Array, backward: Array) -> None:
-    """Blocks of four rows by two tiles keep the multipliers busy."""
-    best = np.empty((2, 4, WIDTH), np.float32)
-    block = np.empty((2, 4, WIDTH), np.float32)
-    for i in range(start, stop, 4):
-        for r in range(4):
-            store(best, 0, r, splat(-np.inf))
-        for t in range(0, len(tiles), 2):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+def _most_alike(first: int, rows: Array, tiles: Array, forward: Array, backward: Array) -> None:
+    """Keep the best score and its tile for each row and lane, and the best score and its row for each column.
+
+    Six rows by one tile fill the registers of AVX2, and the tile stays in the nearest cache.
+    """
+    for t in range(len(tiles)):
+        top, winner = splat(-np.inf), tag(0)
+        for i in range(0, len(rows), 6):
+            a = b = c = d = e = f = splat(0.0)
             for k in range(rows.shape[1]):
-                a, b = load(tiles, t, k), load(tiles, t + 1, k)
-                r0, r1, r2, r3 = rows[i, k], rows[i + 1, k], rows[i + 2, k], rows[i + 3, k]
-                a0, a1, a2, a3 = a0 + a * r0, a1 + a * r1, a2 + a * r2, a3 + a * r3
-                b0, b1, b2, b3 = b0 + b * r0, b1 + b * r1, b2 + b * r2, b3 + b * r3
-            for r in range(4):
-                store(block, 0, r, (a0, a1, a2, a3)[r])
-                store(block, 1, r, (b0, b1, b2, b3)[r])
-            for s in range(2):
-                top, row = load(backward, 0, t + s), load(backward, 1, t + s)
-                for r in range(4):
-                    score, old = load(block, s, r), load(best, 0, r)
-                    row, top = where_below(top, score, tag(i + r), row), larger(score, top)
-                    store(best, 1, r, where_below(old, score, splat(t + s), load(best, 1, r)))
-                    store(best, 0, r, larger(score, old))
-                store(backward, 0, t + s, top)
-                store(backward, 1, t + s, row)
-        for r in range(4):
-            winner = 0
-            for j in range(WIDTH):
-                winner = j if best[0, r, j] > best[0, r, winner] else winner
-            forward[i + r] = int(lane(load(best, 1, r), winner)) * WIDTH + winner
+                x = load(tiles, t, k)
+                a, b, c = a + x * rows[i, k], b + x * rows[i + 1, k], c + x * rows[i + 2, k]
+                d, e, f = d + x * rows[i + 3, k], e + x * rows[i + 4, k], f + x * rows[i + 5, k]
+            for r in range(6):
+                row, old = i + r, load(forward, i + r, 0)
+                winner, top = where_below(top, a, tag(first + row), winner), larger(a, top)
+                store(forward, row, 1, where_below(old, a, tag(t), load(forward, row, 1)))
+                store(forward, row, 0, larger(a, old))
+                a, b, c, d, e = b, c, d, e, f
+        store(backward, 0, t, top)
+        store(backward, 1, t, winner)

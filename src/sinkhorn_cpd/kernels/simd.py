@@ -5,10 +5,12 @@ them to whatever the processor has: one AVX-512 register, two of AVX2 or four of
 operators work on lanes, and any scalar argument is copied to every lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,6 +22,12 @@ _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _FUSE = ("contract",)
 # Minimax fit of 2**x on [-1/2, 1/2], highest power first. The relative error is under 4e-6.
 _EXP2 = (9.5701019e-3, 5.5917860e-2, 2.4024745e-1, 6.9312181e-1, 9.9999926e-1)
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """Return float32 zeros whose lanes do not straddle cache lines, which would double the loads."""
+    spare = np.zeros(math.prod(shape) + WIDTH, np.float32)
+    return spare[-spare.ctypes.data // 4 % WIDTH :][: math.prod(shape)].reshape(shape)
 
 
 class _Lanes(types.Type):

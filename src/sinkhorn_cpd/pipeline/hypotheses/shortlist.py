@@ -33,7 +33,7 @@ def shortlist(
     scale: float,
     near: Near | None,
 ) -> Array:
-    """Return the first poses of `find` that are `apart` surfels apart, as (P, D + 1, D + 1) from source to target.
+    """Return (P, D + 1, D + 1) from source to target: the first of `find` that are `apart` surfels apart.
 
     `find(small, large, near)` gets the narrower cloud, centred and in about `cells` surfels, and returns
     rigid motions of it onto the other, the likeliest first. The poses grow the source by `scale`, and
