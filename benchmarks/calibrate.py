@@ -41,7 +41,7 @@ GROUPS = {
     "scanner stations": ("stations",),
     "spinning lidar": ("lidar-streets", "lidar-indoors"),
     "2-D laser": ("laser-steps", "laser-maps"),
-    "outlines and masks": ("outlines", "masks"),
+    "2-D outlines": ("outlines",),
     "objects": ("object-views", "noisy-shapes", "probes"),
     "objects in clutter": ("cluttered",),
     "machined parts": ("machined-parts",),
@@ -51,7 +51,7 @@ GROUPS = {
 }
 FINALISTS, HIDDEN, MEMBERS, STEPS = 8, 6, 3, 400
 JITTER, DECAY = 0.2, 2e-4  # noise on the inputs, in standard deviations, and the penalty on the weights
-EFFORTS = 3, 3, None  # the last rounds are costly, so only some simulated problems get them
+EFFORTS = 3, 3, None  # the last rounds are costly, so most problems go without them
 UNSURE = 2.0  # a pose between one and so many tolerances off teaches nothing
 
 
@@ -265,7 +265,7 @@ def main() -> None:
     groups: dict[str, list[Records]] = {}
     for name, kind, seed in ((n, k, s) for n, kinds in GROUPS.items() for k in kinds for s in given.seeds):
         if not (path := given.records / f"{kind}-{seed}.npz").exists():
-            efforts = cycle(EFFORTS if kind in simulated.KINDS else [None])
+            efforts = cycle([None] if kind == "3DLoMatch" else EFFORTS)
             pairs = problems(kind, given.count, seed, given.data)
             if not (parts := list(filter(None, map(record, pairs, efforts)))):
                 continue
