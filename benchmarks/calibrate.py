@@ -26,12 +26,13 @@ from sinkhorn_cpd.bench.modelnet import modelnet_cases
 from sinkhorn_cpd.bench.scans import scan_cases
 from sinkhorn_cpd.kernels.pool import thread_limit
 from sinkhorn_cpd.pipeline.hypothesis import Hypothesis, Ranked, poses_of
+from sinkhorn_cpd.pipeline.refinement.finalists import finalist
 from sinkhorn_cpd.pipeline.resolution import COARSE
 from sinkhorn_cpd.pipeline.run import run
 from sinkhorn_cpd.pipeline.scene import Scene
 from sinkhorn_cpd.pipeline.stages import Plan
 from sinkhorn_cpd.pipeline.verification import calibrated, coarse, duels, fine, screening
-from sinkhorn_cpd.pipeline.verification.ranking import GOOD
+from sinkhorn_cpd.pipeline.verification.ranking import GOOD, merged
 from sinkhorn_cpd.problem import set_up
 from sinkhorn_cpd.transforms import Linear
 
@@ -52,6 +53,7 @@ GROUPS = {
 FINALISTS, HIDDEN, MEMBERS, STEPS = 8, 6, 3, 400
 JITTER, DECAY = 0.2, 2e-4  # noise on the inputs, in standard deviations, and the penalty on the weights
 EFFORTS = 3, 3, None  # the last rounds are costly, so most problems go without them
+EXPLORED = 3  # poses refined only to be recorded
 UNSURE = 2.0  # a pose between one and so many tolerances off teaches nothing
 
 
@@ -93,6 +95,11 @@ def record(pair: simulated.Pair, effort: int | None) -> Records | None:
                 rows.append(new.evidence)
                 labels.append(label(error(scene, new) / max(cell / pair.tolerance, 1)))
             ranked = plan.shortlist(scene, ranked)
+            if not rounds:  # the poses that lose early are the ones that the model would otherwise never see
+                spare = [h for h in ranked if not h.fit and not scene.mirrored(h.pose)][:EXPLORED]
+                ranked = merged(
+                    scene, tuple(h for h in ranked if h not in spare), [finalist(scene, h) for h in spare]
+                )
             field = [h for h in ranked if h.fit and not h.exact]
             if field:
                 inside = scene.plausible(poses_of(field)) & ~scene.mirrored(poses_of(field))

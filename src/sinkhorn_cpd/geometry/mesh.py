@@ -34,6 +34,12 @@ def outward_triangles(points: Array, faces: Array) -> Array:
     return corners[:, ::-1] if closed and volume < 0 else corners
 
 
+def two_sided(corners: Array) -> bool:
+    """Say whether triangles (F, 3, 3) face opposite ways, as a solid's do and a terrain's do not."""
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    return bool(np.linalg.norm(normals.sum(axis=0)) < 0.5 * np.linalg.norm(normals, axis=1).sum())
+
+
 def _sound_faces(points: Array, faces: Array) -> tuple[Array, Array]:
     """Return the faces that have a finite, positive area, and twice that area."""
     faces = checked_faces(faces, len(points))

@@ -25,9 +25,9 @@ def rounded(size: float) -> float:
 class Resolutions:
     """A source and a target without their clutter, on the supposition that the source must grow by `scale`."""
 
-    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0) -> None:
+    def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0, solid: bool = False) -> None:
         self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
-        self.dimension = source.dimension
+        self.dimension, self.solid = source.dimension, solid
         self._views: dict[float, tuple[View, View]] = {}
 
     @cached_property
@@ -47,9 +47,9 @@ class Resolutions:
 
     @cached_property
     def gain(self) -> float:
-        """How many times slopes and heights count: above 1 where both clouds are nearly planes."""
+        """How many times slopes and heights count: above 1 where both clouds are nearly planes, and no `solid`."""
         gain = _SLOPE / max(*(view.relief for view in self._plain(COARSE)), _SLOPE / _MOST_GAIN)
-        return gain if gain > _GENTLE else 1.0
+        return gain if gain > _GENTLE and not self.solid else 1.0
 
     def views(self, count: float) -> tuple[View, View]:
         """Return the source's and the target's view at `size(count)`, with gentle relief exaggerated."""

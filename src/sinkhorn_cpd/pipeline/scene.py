@@ -12,7 +12,9 @@ import numpy as np
 from ..cloud import Array
 from ..geometry.features import View
 from ..geometry.lattice import gridded, lattice_of
+from ..geometry.mesh import two_sided
 from ..geometry.pyramid import Pyramid, sample_rows
+from ..geometry.surface import Surface
 from ..models.motion import reflection
 from ..recipes.base import Problem
 from ..transforms import Linear
@@ -22,6 +24,7 @@ FEW = 30  # so few points are marks, and have no surface
 SCALE_STEP = 1.2  # views and descriptors serve scales up to half a step from their own
 _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
 _STRAYING = 0.1  # in steps: points that stray further from their sites can be known by it
+_CLEAN = 0.1  # noise over spacing; points that fill space have about 0.5
 _LARGER = 4  # times as many cells make one cloud the other's surroundings
 _NEAR_TURN, _NEAR = math.radians(60), 1.0  # how far a guess may be off; the second is in radii
 
@@ -66,8 +69,14 @@ class Scene:
         step = round(math.log(scale, SCALE_STEP))
         if step not in self._resolutions:
             clouds = self.problem.source.pyramid, self.problem.target.pyramid
-            self._resolutions[step] = Resolutions(*clouds, SCALE_STEP**step)
+            self._resolutions[step] = Resolutions(*clouds, SCALE_STEP**step, self.solid)
         return self._resolutions[step]
+
+    @cached_property
+    def solid(self) -> bool:
+        """Whether either cloud is a mesh with two sides, so that what looks like relief is its thickness."""
+        meshes = (scan.triangles for scan in (self.problem.source, self.problem.target))
+        return any(corners is not None and two_sided(corners) for corners in meshes)
 
     @cached_property
     def clouds(self) -> Resolutions:
@@ -87,7 +96,7 @@ class Scene:
         pyramids = self.problem.source.pyramid, self.problem.target.pyramid
         if all(map(gridded, pyramids)) and all(map(_regular, pyramids)):
             return Kind.LATTICE
-        if all(self.clouds.flatness(count) < _SURFACE[self.dimension] for count in (COARSE, ROUGH)):
+        if not self._surfaces():
             if all(map(_regular, pyramids)):
                 return Kind.LATTICE
             return Kind.FILLED if all(map(_filled, pyramids, self.clouds.views(COARSE))) else Kind.PATTERN
@@ -97,6 +106,13 @@ class Scene:
             return Kind.RELIEF
         fewer, more = sorted(map(len, self.clouds.views(COARSE)))
         return Kind.PART_OF_SCENE if more > _LARGER * fewer else Kind.SURFACES
+
+    def _surfaces(self) -> bool:
+        """An intricate part fills its coarse cells, and shows that it is a surface only point by point."""
+        if any(self.clouds.flatness(count) > _SURFACE[self.dimension] for count in (COARSE, ROUGH)):
+            return True
+        scans = self.problem.source, self.problem.target
+        return any(scan.triangles is not None or _clean(scan.pyramid) for scan in scans)
 
     @cached_property
     def swapped(self) -> bool:
@@ -198,3 +214,7 @@ class Scene:
         if not (model.locks and len(poses)):
             return poses
         return np.array([self.problem_for(pose).model.allowed(Linear(pose)).matrix for pose in poses])
+
+
+def _clean(cloud: Pyramid) -> bool:
+    return len(cloud) > COARSE and Surface.of(cloud).roughness < _CLEAN

@@ -8,7 +8,7 @@ from ...cloud import Array
 from ...models.motion import generators
 from ..refinement.fitted import Fitted
 from ..refinement.last_fit import QUICK
-from ..refinement.residuals import Residuals, residuals
+from ..refinement.residuals import Residuals, dot, residuals
 from ..resolution import COARSE
 from ..scene import Scene
 from . import coarse
@@ -29,6 +29,9 @@ EVIDENCE = {
     "normals' correlation, along the worst motion": 1,
     "slope against the weakest motion": 1,
     "agreeing points": 1,
+    "distinct planes that agree": 1,
+    "agreeing, of distinct planes": 1,
+    "share of the largest planes": -1,
     "noise over a cell": 0,
     "mesh": 0,
 }
@@ -37,6 +40,8 @@ SEEN_THROUGH = list(EVIDENCE).index("seen through, kindest")
 _OVER = 2.0  # in local spacings: a point any further along the surface is past its edge
 _WITHIN = 3.0  # in standard deviations: a point this far off half agrees
 _REACH = 1.5  # in coarse cells
+_SURE = 3.0  # so many points are supposed to disagree, or else a handful could agree perfectly
+_VARIETY, _PARALLEL = 160, 0.35  # points compared with each other, and the angle within which planes are one
 _DETAIL = 6000  # points on which close finalists are compared
 
 
@@ -54,6 +59,7 @@ def fine_evidence(scene: Scene, fit: Fitted) -> Array:
             *_agreement(own, size),
             *_agreement(other, size),
             *_firmness(own, size),
+            *_variety(own, size, clouds.gain),
             math.log(max(_median(own.sigmas[over], size) / size, 1e-4)),
             (problem.source if own.swapped else problem.target).triangles is not None,
         ]
@@ -85,14 +91,15 @@ def _agreement(found: Residuals, size: float) -> list[float]:
     deviations = _deviations(found)
     over, wider = deviations < np.inf, excess(deviations)
     covered, agreed = found.areas @ over, found.areas @ agreeing(deviations)
+    few = _SURE / (np.count_nonzero(over) + _SURE)
     usual = found.areas @ agreeing(deviations / max(wider, 1.0))
     return [
         _logit(covered),
-        _logit(agreed / (covered + 1e-9)),
+        _logit((1 - few) * agreed / (covered + 1e-9)),
         _logit(agreed),
         math.log(min(max(wider, 0.7), 100.0)),
         math.log(max(_median(abs(found.distances[over]), size) / size, 1e-3)),
-        _logit(1 - usual / (covered + 1e-9)),
+        _logit(1 - (1 - few) * usual / (covered + 1e-9)),
     ]
 
 
@@ -115,10 +122,32 @@ def _firmness(found: Residuals, size: float) -> list[float]:
     cross = own.T * agreed @ other
     cross = (cross + cross.T) / 2
     return [
-        _logit(_least(held, every)),
+        _logit(_least(held, every) * len(rows) / (len(rows) + _SURE)),
         _logit(_least(cross, held)),
         math.log(max(_least(cross, metric), 1e-6)),
         math.log(1 + len(rows) * agreed.sum()),
+    ]
+
+
+def _variety(found: Residuals, size: float, gain: float) -> list[float]:
+    """Any two corners match. What tells is how many different planes agree, each counted once however large."""
+    deviations = _deviations(found)
+    rows = np.flatnonzero(deviations < np.inf)
+    if len(rows) < 6:
+        return [0.0, _logit(0.0), 0.0]
+    rows = rows[:: len(rows) // _VARIETY + 1]
+    points, normals = found.points[rows], found.directions[rows]
+    heights = points @ normals.T
+    coplanar = (abs(heights - heights.diagonal()) < size / gain) & (
+        abs(normals @ normals.T) > math.cos(_PARALLEL / gain)
+    )
+    rarity = 1 / np.maximum(coplanar.sum(axis=0), 1)
+    agreed = agreeing(deviations[rows] / math.sqrt(max(excess(deviations), 1.0)))
+    agreed *= dot(found.normals[rows], found.partner_normals[rows]) > math.cos(2 * _PARALLEL)
+    return [
+        math.log(1 + rarity @ agreed),
+        _logit(rarity @ agreed / (rarity.sum() + 0.2)),
+        math.log(coplanar.mean() + 1e-3),
     ]
 
 
