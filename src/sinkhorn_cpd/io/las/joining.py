@@ -44,13 +44,15 @@ def common_header(
         ]
         version = max(header.version, laspy.header.Version(1, 4 if number > 5 else 2))
         header.set_version_and_point_format(version, point_format)
-    for table, own in zip(tables, headers, strict=True):
+    for table, own, cloud in zip(tables, headers, clouds, strict=True):
         for name in _WAVEFORMS & table.keys():
             del table[name]
         if number > 5 and "scan_angle_rank" in table and "scan_angle" not in table:
             table["scan_angle"] = np.rint(table.pop("scan_angle_rank") / _ANGLE_STEP).astype(np.int16)
         if own is None:
             _standardise(table, header.point_format, lost)
+            for name in ("return_number", "number_of_returns"):
+                table.setdefault(name, np.ones(len(cloud), np.uint8))
     _one_clock(header, headers, tables, list(map(len, clouds)), names, lost)
     return header
 
