@@ -54,6 +54,12 @@ SEEDS = {
         (".pts", "2\n1.5 2.5 3.5 -100 1 2 3\n4.5 5.5 6.5 20 4 5 6\n1\n7.5 8 9 0 7 8 9\n"),
         (".xyz", "//X Y Z Nx Ny Nz\n1.5\t2.5  3.5 0 0 1\n4.5 5.5 6.5 0 1 0\n"),
         (".txt", "1 1.5 2.5 3.5 oak tree\n2 4.5 5.5 6.5 elm\n3 7.5 8.5 9.5 ash\n"),
+        (".fcsv", "# CoordinateSystem = 0\n# columns = id,x,y,z,label\n1,1.5,2,3,a\n2,4,5,6.5,b\n"),
+        (
+            ".ptx",
+            "1\n2\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n"
+            "1 2 3 1\n1 2 3 .5 1 2 3\n0 0 0 .5\n",
+        ),
     ],
     "mesh": [
         (
@@ -77,6 +83,17 @@ SEEDS = {
         (".txt", MATRIX),
         (".txt", "array([[0., -1., 5.],\n [1., 0., 2.],\n [0., 0., 1.]])"),
         (".npy", npy()),
+        (
+            ".mlp",
+            f"<MeshLabProject><MLMesh><MLMatrix44>{MATRIX}</MLMatrix44></MLMesh></MeshLabProject>",
+        ),
+        (
+            ".tfm",
+            "#Insight Transform File V1.0\nTransform: CompositeTransform_double_2_2\n"
+            "Transform: Similarity2DTransform_double_2_2\nParameters: 2 1 5 6\nFixedParameters: 1 2\n"
+            "Transform: DisplacementFieldTransform_double_2_2\nParameters: 0 1 1 0 .5 0 0 0\n"
+            "FixedParameters: 2 2 0 0 9 9 1 0 0 1\n",
+        ),
         (".aln", f"2\na.ply\n#\n{MATRIX}b.ply\n#\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n0\n"),
         (
             ".json",
@@ -115,7 +132,7 @@ def check(parser, path):
         except sc.InputError as error:
             assert path.name in str(error)
             return False
-        copy = path.with_stem("copy")
+        copy = path.with_name("copy" + path.suffix.replace(".ptx", ".ply"))
         copy.unlink(missing_ok=True)
         if parser == "transform":
             found.save(copy, "scpd")

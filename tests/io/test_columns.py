@@ -108,6 +108,12 @@ def test_rows_that_may_be_no_points_are_refused(header, row, below, message):
         sc.read(table(header, row, below))
 
 
+@pytest.mark.parametrize("row", ["{x} {y} {z},", "{x} {y} {z}m", "[{x} {y} {z} {o}]"])
+def test_a_coordinate_with_other_marks_on_it_is_not_passed_over(row):
+    with pytest.raises(sc.InputError, match="looks like a coordinate"):
+        sc.read(table("", row))
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

@@ -95,8 +95,9 @@ def test_two_clouds_alike_are_still_refused_if_their_axes_are_no_lengths_of_one_
         pyproj.CRS("EPSG:26910+5703").to_wkt(),
         pyproj.CRS("+proj=utm +zone=10 +ellps=GRS80 +towgs84=0,0,0").to_wkt("WKT1_GDAL"),
         'PROJCS["cut short',
+        "foo",
     ],
-    ids=["ESRI", "with heights", "bound", "unreadable"],
+    ids=["ESRI", "with heights", "bound", "unreadable", "a word"],
 )
 def test_other_words_for_one_system_pass(text):
     assert sc.fit(sc.Cloud(GROUND, metadata={"crs": text}), "b.laz").rmse < 1e-3
@@ -156,3 +157,11 @@ def test_withheld_points_are_neither_fitted_nor_measured_but_kept():
     deviation = sc.compare("a.laz", "b.laz")
     assert deviation.maximum < 1e-3 and np.isnan(deviation.distances[withheld]).all()
     assert sc.compare(GROUND + np.array([3, 2, 1]), "a.laz").mean > 0.9
+
+
+def test_a_grid_that_lies_nowhere_counts_by_its_unit():
+    keyed("a.laz", GROUND / FOOT, {1024: 1, 3072: 32767, 3076: 9002})
+    with pytest.raises(sc.InputError, match=r"--scale 0\.3048$"):
+        sc.fit("a.laz", "b.laz")
+    assert main(["convert", "a.laz", "c.laz", "--scale", "0.3048"]) == 0
+    assert sc.fit("c.laz", "b.laz").rmse < 1e-3

@@ -1,5 +1,6 @@
 """Coordinate reference systems, held as WKT: what they say, and how points pass from one to another."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -63,6 +64,8 @@ def system(text: str | None) -> System | None:
 
     try:
         whole: Any = pyproj.CRS(text)
+        if not re.search(r"[:=\[]|^\d+$", text) and text.strip().lower() != whole.name.lower():
+            return None  # PROJ takes any word for a part of some system's name
         whole = whole.source_crs if whole.is_bound else whole
         parts: list[Any] = [part.source_crs if part.is_bound else part for part in whole.sub_crs_list] or [
             whole

@@ -20,7 +20,10 @@ _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _HEAD = ["# Markups fiducial file version = 5.0", "# CoordinateSystem = LPS", f"# columns = {_COLUMNS}"]
 _SYSTEMS = {"0": "RAS", "1": "LPS", "RAS": "RAS", "LPS": "LPS"}
 _SETTING = re.compile(r'\s*"?#\s*(\w+)\s*=\s*(.*?)[\s,;"]*')
-_STATUS, _DEFINED = 14, "2"  # Slicer 5 adds a column without a name, which says whether a point is placed
+_STATUS, _UNPLACED = (
+    14,
+    ("0", "1", "3"),
+)  # Slicer 5 adds a column without a name, which says whether a point is placed
 
 
 def read(path: Path) -> Cloud:
@@ -45,7 +48,7 @@ def read(path: Path) -> Cloud:
         point = [dialect.number(cells[at]) if at < len(cells) else None for at in axes]
         if None in point or len(cells) > _STATUS + 2:
             raise InputError(f"line {number}: expected {','.join(names)}, but found {line[:60]!r}")
-        points.append(point if cells[_STATUS : _STATUS + 1] in ([], [""], [_DEFINED]) else [np.nan] * 3)
+        points.append([np.nan] * 3 if "".join(cells[_STATUS : _STATUS + 1]) in _UNPLACED else point)
     if not rows:
         raise InputError("the list has no points")
     label = names.index("label") if "label" in names else 0
@@ -68,7 +71,7 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
             cells[layout["label"]] = " ".join(str(cloud.attributes[column][row]).splitlines())
         placed = np.isfinite(point).all()
         cells |= dict(zip(layout["axes"], map(repr, point if placed else [0] * 3), strict=True))
-        if not placed and cells.get(_STATUS, "") in ("", _DEFINED):
+        if not placed and cells.get(_STATUS) not in _UNPLACED:
             cells |= {_STATUS: "0", _STATUS + 1: "0"}
         table.writerow(cells.get(at, "") for at in range(max(cells) + 1))
     write_lines(stream, [*layout["head"], *text.getvalue().split("\n")[:-1]])

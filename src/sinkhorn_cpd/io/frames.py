@@ -64,17 +64,20 @@ def check_frames(frames: Sequence[Frame], *, aligning: bool = False) -> None:
     if not known:
         return
     (first, reference), *_ = known
-    wanted = _mended(first, reference)
     for frame, own in known:
+        scale = None
         if own.unit is None:
             fault = "is in degrees of longitude and latitude, which are no lengths"
         elif abs(own.height_unit / own.unit - 1) > _SAME_UNIT:
             fault = f"has x and y in the unit {unit_name(own.unit)}, but z in {unit_name(own.height_unit)}"
         elif frame is not first and not same_place(own, reference, first.place, not aligning):
             fault = f"is in {_title(own)}, but {_named(first)} is in {_title(reference)}"
+            if not (own.is_placed and reference.is_placed):  # a site's own grid has only its unit to change
+                scale = ["--scale", repr(own.unit / (reference.unit or 1))]
         else:
             continue
-        raise InputError(f"{_named(frame)} {fault}; {_remedy(frame, wanted)}")
+        flags = scale or ["--crs", _mended(first, reference)]
+        raise InputError(f"{_named(frame)} {fault}; {_remedy(frame, *flags)}")
 
 
 @lru_cache(64)
@@ -113,7 +116,7 @@ def relabelled(cloud: Cloud, ends: Ends) -> dict:
     if own and start and not same_place(own, start, frame.place):
         raise InputError(
             f"{_named(frame)} is in {_title(own)}, but the transform starts from {_title(start)};"
-            f" {_remedy(frame, start.code or 'CRS')}"
+            f" {_remedy(frame, '--crs', start.code or 'CRS')}"
         )
     rest = {key: value for key, value in cloud.metadata.items() if key != "crs"}
     return rest | ({"crs": ends.target} if ends.target else {})
@@ -139,9 +142,9 @@ def _named(frame: Frame) -> str:
     return frame.path.name if frame.path else frame.name
 
 
-def _remedy(frame: Frame, crs: str) -> str:
+def _remedy(frame: Frame, *flags: str) -> str:
     files = ["IN", "OUT"]
     if path := frame.path:
         ending = path.suffix if path.suffix.lower() in (".las", ".csv") else ".laz"
         files = [str(path), str(path.with_name(f"{path.name.split('.')[0]}-converted{ending}"))]
-    return "convert it first: " + shlex.join(["scpd", "convert", *files, "--crs", crs])
+    return "convert it first: " + shlex.join(["scpd", "convert", *files, *flags])

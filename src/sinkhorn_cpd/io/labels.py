@@ -1,6 +1,7 @@
 """Points that have names, such as landmarks and survey marks, and how two lists of them pair up."""
 
 import re
+import unicodedata
 import warnings
 from dataclasses import replace
 
@@ -45,7 +46,10 @@ def _labels(cloud: Cloud) -> list[list[str]]:
         if values.dtype.kind not in "OUS" and 2 * len(np.unique(values)) <= len(values):
             continue
         exact = [" ".join(str(label).split()) for label in values.tolist()]
-        loose = [re.sub(r"^0+(?=\d)|(?<=\d)\.0$", "", label.casefold()) for label in exact]
+        loose = [
+            re.sub(r"^0+(?=\d)|(?<=\d)\.0$", "", unicodedata.normalize("NFKC", label).casefold())
+            for label in exact
+        ]
         labels = loose if len(set(loose)) == len(set(exact)) else exact
         if 2 * len(set(labels) - {""}) > len(labels):
             found.append(labels)

@@ -14,6 +14,7 @@ from .numerals import parse_columns
 _HEADER = 10  # lines: the grid's two sizes, the scanner's place and three axes, and a matrix
 
 
+@np.errstate(all="ignore")
 def read(path: Path) -> Cloud:
     scans = []
     with read_lines(path) as stream:

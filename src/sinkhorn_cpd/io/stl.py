@@ -112,10 +112,11 @@ def write(stream: IO[bytes], cloud: Cloud, suffix: str) -> list[str]:
     # Only the ASCII form keeps more digits than float32.
     corners = points[faces]
     normals = _normals(corners)
-    solids = layout["solids"] if layout.get("count") == len(corners) else [("", 0)]
+    title = " ".join(cloud.metadata.get("comments", ())).replace("\0", "") if "tags" in layout else ""
+    solids = layout["solids"] if layout.get("count") == len(corners) else [(" ".join(title.split()), 0)]
     for (name, start), (_, end) in zip(solids, [*solids[1:], ("", len(corners))], strict=True):
         parts = (number_rows(part[start:end]) for part in (normals, *corners.transpose(1, 0, 2)))
         write_lines(stream, [f"solid {name}"])
         write_lines(stream, map(_ASCII_FACET.format, *parts))
         write_lines(stream, [f"endsolid {name}"])
-    return lost + (cloud.metadata["extras"] + unheld(cloud, "comments") if "tags" in layout else [])
+    return lost + (cloud.metadata["extras"] if "tags" in layout else [])

@@ -50,10 +50,17 @@ def read(path: Path) -> Cloud:
         reader: Any = vtkIOLegacy.vtkDataSetReader()
         for kind in ("Scalars", "Vectors", "Normals", "Tensors", "ColorScalars", "TCoords", "Fields"):
             getattr(reader, f"ReadAll{kind}On")()
+        # If text ends inside a number, VTK does not notice that the rest is missing.
+        reader.ReadFromInputStringOn()
+        reader.SetInputArray(
+            numpy_support.numpy_to_vtk(
+                np.frombuffer(path.read_bytes() + b"\n", np.int8), True, vtkCommonCore.VTK_CHAR
+            )
+        )
     else:
         reader = vtkIOXML.vtkXMLPolyDataReader()
-    with _complaints():
         reader.SetFileName(str(path))
+    with _complaints():
         reader.Update()
     data = reader.GetOutput()
     if not isinstance(data, vtkCommonDataModel.vtkPointSet) or not data.GetNumberOfPoints():

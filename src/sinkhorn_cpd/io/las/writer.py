@@ -136,7 +136,7 @@ def _header(cloud: Cloud, lost: list[str]) -> tuple[Any, dict[str, Array]]:
             columns[key] = values
         else:
             others[name] = values
-    for name in others.keys() & set(header.point_format.extra_dimension_names):
+    for name in set(header.point_format.extra_dimension_names) - columns.keys():
         header.remove_extra_dim(name)
     for name, values in numbers(single_columns(others), lost, r"[^ -~]").items():
         taken = {"x", "y", "z", *header.point_format.dimension_names, *header.point_format.dtype().names}

@@ -17,6 +17,7 @@ _SUMMARY = re.compile(
     r"(?:grand)?totals?|sum|summe|somme|suma|gesamt|averages?|avg|means?|median|mittel(?:wert)?|moyenne"
     r"|promedio|st(?:an)?d(?:ard)?(?:dev(?:iation)?)?|stdev"
 )
+_WRAPPED = re.compile(r"[-+(\[{\s]*\d*[.,]\d+(?:e[-+]?\d+)?\W*", re.IGNORECASE)  # as in "[1.5" or "3.5,"
 _STATISTICS = (np.mean, np.sum, np.median, np.min, np.max)
 
 
@@ -32,6 +33,10 @@ def guess_axes(columns: list[Array], layout: Layout) -> list[int]:
         numeric = numeric[1:]
     if numeric[:3][-1] - numeric[0] >= len(numeric[:3]):
         raise refusal(f"{line}: text stands between the first numbers", names)
+    for at in (numeric[0] - 1, *[numeric[1] + 1] * (len(numeric) == 2)):
+        cell = str(columns[at][0]) if 0 <= at < len(layout.kinds) and layout.kinds[at] == "O" else ""
+        if (_WRAPPED.fullmatch if at < numeric[0] else _WRAPPED.match)(cell):
+            raise refusal(f"{line}: {cell[:40]!r} looks like a coordinate, but is not a number", names)
     for at in numeric[:3]:
         if columns[at].dtype == object:  # integers padded with zeros, unless the notes know better
             columns[at] = np.array([layout.dialect.number(cell) for cell in columns[at]], np.float64)
