@@ -10,6 +10,7 @@ from .attributes import plain_name
 
 Choice = tuple[str | int, ...]  # two or three columns: names, or positions from 0
 
+TITLE_HINT = " (if it is a title, start it with #)"
 _UNITS = {
     "m": "m|meters?|metres?",
     "mm": "mm",
@@ -21,7 +22,7 @@ _UNITS = {
 _UNIT = f"(?:in)?(?:{'|'.join(_UNITS.values())}|nm|px|pixels?|deg)?"
 _ROLE = (
     "(?:points?|pt|pos|position|location|loc|coords?|coordinates?|koordinate|vertex|cartesian|utm|world"
-    "|global|grid|center|centre|centroid|value){0,2}"
+    "|global|grid|local|field|center|centre|centroid|value){0,2}"
 )
 _DATUM = "(?:ortho(?:metric)?|ellips(?:oid(?:al)?)?|ell|ground|msl)?"
 
@@ -35,25 +36,25 @@ _GEOGRAPHIC = _spelt("lon|long|lng|longitude", "lat|latitude")
 _PAIRS = [
     [re.compile("x"), re.compile("y")],
     _spelt("x", "y"),
-    _spelt("eastings?|east|rechtswert|ost|este|est", "northings?|north|hochwert|nord|norte"),
+    _spelt("eastings?|east|rechts(?:wert)?|ost|este|est", "northings?|north|hoch(?:wert)?|nord|norte"),
     _spelt("e", "n"),
-    _spelt("x|eastings?", "y|northings?"),
+    _spelt("x|x?eastings?", "y|y?northings?"),
     _GEOGRAPHIC,
-    _spelt("[tp]x", "[tp]y"),
+    _spelt("[tp]x|points0", "[tp]y|points1"),
 ]
 _HEIGHTS = [
     re.compile("z"),
     *_spelt(
-        "[tp]?z",
-        f"{_DATUM}(?:elevation|elev|rl|reducedlevel)",
-        f"{_DATUM}(?:height|altitude|alt|h|ht|hgt|el|level|depth|up|h(?:ö|oe|o)?he|[ck]ot[ae]|quota|hauteur"
+        "[tp]?z|points2",
+        f"z?{_DATUM}(?:elevation|elev|altitude|rl|reducedlevel)",
+        f"{_DATUM}(?:height|alt|h|ht|hgt|el|level|depth|up|h(?:ö|oe|o)?he|[ck]ot[ae]|quota|hauteur"
         "|altura|hoogte|h[öø]jde?|h[øo]yde|korkeus)",
     ),
 ]
 _ANATOMICAL = {"lps": "LPS", "ras": "RAS"}  # as 3D Slicer heads its tables
 _LIKE_A_HEIGHT = re.compile(r"elev|height|altit|depth|level|slice|(?<![a-z])(?:z|h|ht|hgt|alt)(?![a-z])")
 _NO_HEIGHT = re.compile(
-    r"intensity|reflect|class|time|frame|area|perimeter|weight|radius|diam|dbh|size|mag|flux|mean|score"
+    r"intensity|reflect|class|time|frame|area|perimeter|weight|mass|radius|diam|dbh|size|mag|flux|mean|score"
     r"|confidence|deviation|distance|error|sigma|rms|angle|theta|count|^(?:[rgbt]|red|green|blue|n[xy])$|normal"
 )
 _ID = re.compile(
@@ -144,16 +145,24 @@ def chosen_axes(names: Sequence[str], choice: Choice) -> list[int]:
 def plain_axes(names: Sequence[str], kinds: Sequence[str]) -> list[int]:
     """Return the columns that plainly hold x, y and perhaps z, or refuse. See `Layout` for the `kinds`."""
     if not (found := _candidates(names)):
-        raise refusal("the header does not say which columns are the coordinates", names)
+        raise refusal(f"the header{TITLE_HINT} does not name the coordinates", names)
     for axis, columns in zip("xyz", found, strict=True):
         if len(columns) > 1:
             raise refusal(f"{' and '.join(repr(names[at]) for at in columns)} may each be {axis}", names)
     axes = [columns[0] for columns in found if columns]
+    after = next((at for at in range(max(axes[:2]) + 1, len(names)) if kinds[at] != "O"), None)
+    # Apart from x and y, "height" may be a tree's or a pole's.
+    if (
+        axes[2:]
+        and axes[2] not in (after, min(axes[:2]) - 1)
+        and _HEIGHTS[-1].fullmatch(_bare(names[axes[2]]))
+    ):
+        raise refusal(f"column {axes[2] + 1} may or may not be z", names)
     for at, name in enumerate(names) if len(axes) == 2 else ():
         if at in axes or kinds[at] == "O":
             continue
         unknown = not (name and names_an_id(name)) and not _NO_HEIGHT.search(name.lower())
-        if _LIKE_A_HEIGHT.search(name.lower()) or (unknown and at == max(axes) + 1):
+        if _LIKE_A_HEIGHT.search(name.lower()) or (unknown and at == after):
             raise refusal(f"column {at + 1} may or may not be z", names)
     if re.search("north|nord", names[axes[0]].lower()) and re.search("east|ost", names[axes[1]].lower()):
         raise refusal("x is called a northing and y an easting, which would mirror a map", names)

@@ -9,7 +9,7 @@ import numpy as np
 from ..cloud import Array, Cloud, as_array
 from ..errors import InputError
 from .attributes import COLOUR, NORMAL
-from .axes import are_generic, declared, likely_axes, plain_axes
+from .axes import TITLE_HINT, are_generic, declared, likely_axes, plain_axes
 from .polygons import Ragged, triangulate, unstripped
 
 
@@ -85,7 +85,7 @@ def _from_columns(given: list[tuple[str, Any]], name: str) -> Cloud:
         try:
             axes = plain_axes(names, kinds)
         except InputError as error:
-            cause = str(error).partition(". Choose")[0]
+            cause = str(error).partition(". Choose")[0].replace(TITLE_HINT, "")
             raise InputError(
                 f"{name}: {cause}. Name them x, y and z, or pass them alone as an array"
             ) from None

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...cloud import Array, Cloud
 from ..attributes import COLOUR, plain_name
+from .crs import write_crs
 from .records import waveform_records
 from .writer import fits, standard_names
 
@@ -43,6 +44,8 @@ def common_header(
             one for one in header.point_format.extra_dimensions if one.name not in standard
         ]
         version = max(header.version, laspy.header.Version(1, 4 if number > 5 else 2))
+        if number > 5 >= header.point_format.id:  # these formats take the CRS only as WKT, so write it anew
+            write_crs(header, None)
         header.set_version_and_point_format(version, point_format)
     for table, own, cloud in zip(tables, headers, clouds, strict=True):
         for name in _WAVEFORMS & table.keys():
