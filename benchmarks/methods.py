@@ -203,21 +203,34 @@ def baselines(data: Path) -> None:
 
     columns = [{"method": sc.SinkhornCPD()}, *BASELINES]
 
-    def cell(options: dict[str, Any], key: tuple[str, float]) -> str:
-        ours = measure(partial(sc.register, **options), cells[key], False)[0]
-        theirs = float(np.median(published[options["method"].name, *key]))
-        text = " / ".join(f"{error:.{1 if error >= 10 else 2}f}" for error in (ours, theirs))
-        return f"**{text}**" if ours > 1.1 * theirs else text
+    def row(options: dict[str, Any]) -> list[Any]:
+        name = options["method"].name
+        ours = np.array([measure(partial(sc.register, **options), one, False)[0] for one in cells.values()])
+        theirs = np.array([np.median(published[name, *key]) for key in cells])
+        counts = (ours < 0.9 * theirs).sum(), (abs(ours / theirs - 1) <= 0.1).sum(), (ours > 1.1 * theirs).sum()
+        return [name, float(np.median(ours)), float(np.median(theirs)), *map(str, counts)]
 
-    rows = ([f"{key[0]} {key[1]:g}", *(cell(options, key) for options in columns)] for key in cells)
-    table(
-        "Median rotation error in degrees: ours / published",
-        ["", *(o["method"].name for o in columns)],
-        rows,
-    )
+    header = ["Method", "Ours, °", "Published, °", "Levels lower", "Within 10 %", "Higher"]
+    table("The paper's comparison", header, map(row, columns))
 
 
-PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, paired, certified, baselines)}
+def closing(data: Path) -> None:
+    """The methods that match descriptors, as they are and as published: without the ICP at the end."""
+    sets = {
+        "Bunny": paper_trials(data, 20),
+        "CAD shapes": [case.load() for case in modelnet_cases(data / "cad-shapes")],
+        "Range scans": range_scans(data),
+    }
+    rows = []
+    for title, trials in sets.items():
+        for recipe in (sc.FGR, sc.Teaser, sc.RANSAC):
+            calls = (partial(sc.register, method=recipe(refine=refine)) for refine in (True, False))
+            rows.append([title, recipe.name, *(x for call in calls for x in measure(call, trials, False)[:2])])
+    header = ["Pairs", "Method", "RE ° with ICP", "< 5°", "RE ° without", "< 5°"]
+    table("With and without the closing ICP", header, rows)
+
+
+PARTS = {part.__name__: part for part in (bunny, cad, scans, dense, closing, paired, certified, baselines)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
