@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -12,15 +11,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..io import atomic_write, check_output
+from ..io.spreadsheets import escaped, unescaped
 from .locks import locked
-
-# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NOT_TEXT = re.compile(
-    rf"""[=+\-@'\s].* | [$€£(]?[\d.,][\d.,:/\-\s]*(e[+-]?\d+|%|\)|[ap]m)? | true | false
-    | \d*[\s\-/.]*{_MONTH}[\s\-/.,]*\d[\d\s\-/.,]* | \d+[\s\-/.]*{_MONTH}""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -82,12 +74,12 @@ def csv_line(values: Iterable[Any]) -> str:
 
 def cell_text(cell: str) -> str:
     """Return the text that `csv_line` was given for a cell."""
-    return cell.removeprefix("'")
+    return unescaped(cell, verbatim=True)
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        return "'" + value if _NOT_TEXT.fullmatch(value) else value
+        return escaped(value, verbatim=True)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else ""
     return "" if value is None else value

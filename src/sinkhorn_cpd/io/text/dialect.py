@@ -10,8 +10,6 @@ from ...errors import InputError
 
 COMMENT_MARKS = ("#", "//", "%")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
-# Cells that start like a spreadsheet formula are written behind an apostrophe, which reading takes off.
-FORMULA = re.compile(r"'*[=+@-](?![\d.,]*$)")
 
 
 def _spelling(decimal: str, grouping: str) -> re.Pattern[str]:

@@ -8,7 +8,7 @@ from ...cloud import Array
 from ...errors import InputError
 from ..attributes import COLOUR, NORMAL, holds, plain_name
 from ..axes import names_an_id, refusal
-from .dialect import FORMULA
+from ..spreadsheets import unescaped
 from .layout import Layout
 
 _LAST_ROWS = 8  # among which a spreadsheet's sums are looked for
@@ -120,7 +120,7 @@ def attribute_names(columns: list[Array], axes: list[int], layout: Layout, suffi
     names: dict[int, str] = {}
     for at in rest:
         name = given.get(at) or f"column_{at + 1}"
-        name = name[1:] if name[0] == "'" and FORMULA.match(name) else name
+        name = unescaped(name)
         names[at] = f"{name}_{at + 1}" if name in (*"xyzXYZ", *names.values()) else name
     return names
 

@@ -13,7 +13,8 @@ from ...cloud import Array, Cloud
 from ...errors import InputError
 from ..axes import Choice, declared
 from ..columns import BLOCK, interleave, read_lines
-from .dialect import FORMULA, Dialect, is_blank, is_comment
+from ..spreadsheets import unescaped
+from .dialect import Dialect, is_blank, is_comment
 from .layout import INTEGER, Layout, find_layout
 from .meaning import attribute_names, check_last_rows, guess_axes
 
@@ -177,7 +178,7 @@ def _by_cell(block: list[str], first: int, layout: Layout, notes: _Notes) -> lis
             notes.text.setdefault(at, InputError(message))
         padded = kind == "i" and any(cell.isdecimal() and not INTEGER.fullmatch(cell) for cell in cells)
         if kind == "O" or None in values or padded:
-            plain = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
+            plain = list(map(unescaped, cells))
             columns.append(np.array(plain, object))
         elif kind == "i" and all(INTEGER.fullmatch(cell) and abs(int(cell)) < 2**63 for cell in cells):
             columns.append(np.array(list(map(int, cells)), np.int64))

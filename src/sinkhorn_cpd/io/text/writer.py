@@ -12,7 +12,8 @@ from ..attributes import COLOUR, NORMAL, named, single_columns, translated, unhe
 from ..columns import blocks, comment_lines, spatial, write_lines
 from ..crs import system
 from ..numerals import number_rows
-from .dialect import FORMULA, Dialect, is_comment
+from ..spreadsheets import escaped
+from .dialect import Dialect, is_comment
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # Formats without a header: only these columns may follow x, y and z.
@@ -98,8 +99,6 @@ def _cells(values: Array, dialect: Dialect) -> list[str]:
 
 
 def _text(cell: str, dialect: Dialect) -> str:
-    cell = re.sub(r"[\r\n]+", " ", cell)
-    if FORMULA.match(cell):
-        cell = "'" + cell
+    cell = escaped(re.sub(r"[\r\n]+", " ", cell))
     splits = dialect.separator in cell if dialect.separator else len(cell.split()) != 1
     return '"' + cell.replace('"', '""') + '"' if splits or '"' in cell or is_comment(cell) else cell
