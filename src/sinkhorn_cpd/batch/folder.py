@@ -69,7 +69,7 @@ class Folder(Store[PairResult]):
             return None
         ending = split_name(source)[1]
         try:
-            check_writable(source)
+            check_writable(f"moved{ending}")
         except InputError:
             ending = ".ply"
         # The first release left ".copc" in names, from which PDAL expects an index that the file lacks.

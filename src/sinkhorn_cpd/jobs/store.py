@@ -163,11 +163,11 @@ class Store(Generic[R]):
                 raise _later(file, self._layout.record_version, version)
             try:
                 stamp = msgspec.convert(content.get("batch"), _Stamp)
-            except ValueError:
+            except msgspec.ValidationError:
                 continue
             try:
                 result = self._layout.read(file) if stamp.pair in wanted else None
-            except ValueError as error:
+            except (ValueError, msgspec.ValidationError) as error:
                 if _numbers(stamp.release) > _numbers(release()):
                     raise InputError(f"{file}: release {stamp.release} wrote this; upgrade to it") from error
                 result = None
