@@ -51,7 +51,7 @@ def point_pairs(scene: Scene, ranked: Ranked) -> Array:
 _FINER = (scaled_features, fine_features, symmetries), (finest_features, symmetries)
 SURFACES: Plan[Array, Hypothesis] = Plan(
     rounds=(
-        (as_given, coarse_features, symmetries),
+        (coarse_features, as_given, symmetries),
         (correlation, mirrored_features, symmetries),
         (point_pairs, from_all_rotations, symmetries),
         *_FINER,
@@ -65,7 +65,7 @@ SURFACES: Plan[Array, Hypothesis] = Plan(
 CURVES = replace(
     SURFACES,
     rounds=(
-        (as_given, coarse_features, correlation, mirrored_features, symmetries),
+        (coarse_features, as_given, correlation, mirrored_features, symmetries),
         (from_all_rotations, symmetries),
         *_FINER,
     ),
@@ -76,7 +76,7 @@ RELIEF = replace(
 PART_OF_SCENE = replace(
     SURFACES,
     rounds=(
-        (as_given, coarse_features, point_pairs, symmetries),
+        (coarse_features, as_given, point_pairs, symmetries),
         (correlation, mirrored_features, symmetries),
         *_FINER,
     ),

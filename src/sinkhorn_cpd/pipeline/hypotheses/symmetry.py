@@ -21,6 +21,10 @@ def symmetries(scene: Scene, ranked: Ranked) -> Array:
     if not ranked:
         return np.empty(0)
     pose, (source, target) = ranked[0].pose, scene.at(ranked[0].scale).views(ROUGH)
+    tried = scene.derived.setdefault(symmetries, [])
+    if tried and scene.distances(pose[None], np.array(tried)).min() < target.size:
+        return np.empty(0)
+    tried.append(pose)
     touching = tally(source, target, pose[None]).touching[0]
     if touching < _COVERED * min(source.weights.sum(), target.weights.sum()):
         return np.empty(0)
