@@ -207,7 +207,11 @@ def baselines(data: Path) -> None:
         name = options["method"].name
         ours = np.array([measure(partial(sc.register, **options), one, False)[0] for one in cells.values()])
         theirs = np.array([np.median(published[name, *key]) for key in cells])
-        counts = (ours < 0.9 * theirs).sum(), (abs(ours / theirs - 1) <= 0.1).sum(), (ours > 1.1 * theirs).sum()
+        counts = (
+            (ours < 0.9 * theirs).sum(),
+            (abs(ours / theirs - 1) <= 0.1).sum(),
+            (ours > 1.1 * theirs).sum(),
+        )
         return [name, float(np.median(ours)), float(np.median(theirs)), *map(str, counts)]
 
     header = ["Method", "Ours, °", "Published, °", "Levels lower", "Within 10 %", "Higher"]
@@ -225,7 +229,9 @@ def closing(data: Path) -> None:
     for title, trials in sets.items():
         for recipe in (sc.FGR, sc.Teaser, sc.RANSAC):
             calls = (partial(sc.register, method=recipe(refine=refine)) for refine in (True, False))
-            rows.append([title, recipe.name, *(x for call in calls for x in measure(call, trials, False)[:2])])
+            rows.append(
+                [title, recipe.name, *(x for call in calls for x in measure(call, trials, False)[:2])]
+            )
     header = ["Pairs", "Method", "RE ° with ICP", "< 5°", "RE ° without", "< 5°"]
     table("With and without the closing ICP", header, rows)
 

@@ -137,3 +137,53 @@ def test_a_rigid_fit_across_units_fails_and_names_them(rng):
     assert result.verdict == "failed"
     assert "millimetres and metres" in " ".join(result.reasons)
     assert np.linalg.det(result.matrix) == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize("frame", [motion((0, 90, 0)), motion((90, 0, 0)), motion((20, 50, -70), (1, 2, 3))])
+def test_a_flat_outline_is_solved_in_any_plane(frame, rng):
+    truth = frame @ motion((0, 0, rng.uniform(0, 360)), (0.3, -2, 0)) @ frame.inverse()
+    source, target = (frame(np.pad(outline(rng), ((0, 0), (0, 1)))) for _ in range(2))
+    result = sc.register(source, truth(target))
+    assert result.verdict == "good"
+    assert error(result, truth, source) < 0.01
+
+
+def test_a_mirror_image_is_found_under_locks(rng):
+    source, truth = blob(rng), motion((0, 0, 40), (0.3, 0.1, 0)) @ sc.Linear(np.diag([1.0, -1, 1, 1]))
+    options = {"lock": ("tz", "rx", "ry")}
+    assert "mirror" in " ".join(sc.register(source, truth(blob(rng)), **options).reasons)
+    assert error(sc.register(source, truth(blob(rng)), allow_mirror=True, **options), truth, source) < 0.01
+
+
+def test_a_pose_far_from_the_guess_is_only_an_alternative(rng):
+    source = blob(rng)
+    result = sc.register(source, blob(rng), init=motion((0, 0, 180)))
+    assert result.verdict == "failed"
+    assert rotation_error(result, motion()) > 90
+    assert error(result.alternatives[0], motion(), source) < 0.01
+
+
+def test_units_are_blamed_only_if_they_would_fit(rng):
+    result = sc.register(blob(rng), 2.54 * blob(rng, shape=3))
+    assert result.verdict == "failed"
+    assert "units" not in " ".join(result.reasons)
+
+
+def test_a_named_method_that_stops_short_is_not_good(rng):
+    source, target = blob(rng), blob(rng)
+    result = sc.register(source, target, method=sc.ICP(iterations=1), init=motion((0, 0, 7)))
+    assert error(result, motion(), source) > 0.04
+    assert "stopped short" in " ".join(result.reasons)
+
+
+def test_confidence_follows_the_evidence(rng):
+    related, unrelated = sc.register(blob(rng), blob(rng)), sc.register(blob(rng), blob(rng, shape=3))
+    symmetric = sc.register(boxes(rng, 5000, BLOCK), boxes(rng, 5000, BLOCK))
+    assert related.confidence > 0.97 and unrelated.confidence < 0.1
+    assert symmetric.confidence == pytest.approx(0.25, abs=0.2)
+
+
+def test_inliers_keep_the_callers_rows(rng):
+    source = np.vstack([np.full((2, 3), np.nan), blob(rng), blob(rng, 100) * 1.5])
+    inliers = sc.register(source, blob(rng)).inliers
+    assert not inliers[:2].any() and inliers[2:-100].mean() > 0.95 and inliers[-100:].mean() < 0.1
