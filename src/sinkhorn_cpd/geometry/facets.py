@@ -17,7 +17,7 @@ class Facets:
 
     def __init__(self, scan: Scan) -> None:
         assert scan.triangles is not None
-        self._points, self._tree = scan.points, ShapeTree(scan.triangles)
+        self.points, self._tree = scan.points, ShapeTree(scan.triangles)
         self._weighted = None if scan.weights is None else scan.pyramid.cells(0)
         corners = self._tree.shapes
         edges = corners[:, 1] - corners[:, 0]
@@ -34,21 +34,22 @@ class Facets:
         return scan.pyramid.derived[cls]
 
     def __len__(self) -> int:
-        return len(self._points)
+        return len(self.points)
 
-    def sample(self, count: int) -> Array:
-        """Return `count` rows spread evenly by area, in spatial order."""
-        rows = np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.intp)
-        return rows[spatial_order(self._points[rows])]
+    def sample(self, count: int, among: Array | None = None) -> Array:
+        """Return `count` rows, of all or `among` some, spread evenly by area and in spatial order."""
+        rows = np.arange(len(self)) if among is None else among
+        rows = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.intp)]
+        return rows[spatial_order(self.points[rows])]
 
     def at(self, rows: Array) -> Quadrics:
-        return self.nearest(self._points[rows], np.inf)[0]
+        return self.nearest(self.points[rows], np.inf)[0]
 
     def nearest(self, queries: Array, reach: float, facing: Array | None = None) -> tuple[Quadrics, Array]:
         """Return the plane of the triangle nearest to each (N, 3) query, and whether that is within `reach`.
 
         Its normal points outward, and its point is as far from the query as the triangle is. Only triangles
-        count that face as `facing` (N, 3) says; see `ShapeTree.nearest`.
+        count that face as `facing` (N, 5) says; see `ShapeTree.nearest`.
         """
         rows, distances = self._tree.nearest(queries, reach, facing)
         normals, found, zeros = self._normals.take(rows, axis=0), rows >= 0, np.zeros(len(rows))

@@ -28,6 +28,7 @@ _DOUBLINGS = 4  # of that number, where the neighbours do not span the surface
 _BREADTH = 0.15  # half a disc has 0.28, and a scan line that noise has widened to a ribbon far less
 _SPREAD = 0.06  # nine in ten sets of 16 random points have more, and two scan lines less
 _THINNEST = 16.0  # a sampled point stands for at most this many times the area of one in the denser parts
+_MANY = 50_000  # more points are averaged, in threes at least
 _FEWEST_CELLS = {2: 150, 3: 2500}  # a noisy cloud is averaged over no fewer
 _RESOLUTION = 1e-7  # of float32, in radii
 _WORK = 400  # of sorting one point, in the pool's unit
@@ -100,7 +101,8 @@ class Surface:
     def of(cls, pyramid: Pyramid) -> "Surface":
         """Return the points' surface, or their voxel means' if they are very many or denser than noise."""
         if cls not in pyramid.derived:
-            surface = cls(pyramid, pyramid.size_for(BASE_CELLS) if len(pyramid) > 1.5 * BASE_CELLS else 0.0)
+            count = len(pyramid)
+            surface = cls(pyramid, pyramid.size_for(min(count / 3, BASE_CELLS)) if count > _MANY else 0.0)
             coarser = surface
             while coarser.roughness > ROUGH and len(coarser) > 4 * _FEWEST_CELLS[pyramid.dimension]:
                 coarser = cls(pyramid, pyramid.size_for(len(coarser) / 4))
@@ -132,20 +134,24 @@ class Surface:
         rows = nearest(pack(queries), self.cells.tiles, reach)[0].astype(np.intp)
         return self.at(np.maximum(rows, 0)), rows >= 0
 
-    def sample(self, count: int, evenness: float = 1.0) -> Array:
-        """Return about `count` rows spread evenly by area, or all if there are hardly more. They ascend."""
-        if len(self) <= 1.3 * count:
-            return np.arange(len(self))
-        areas = self._radii ** (self.dimension - 1)
-        areas = np.minimum(areas, _THINNEST * quantile(areas, 0.25)) ** evenness
+    @property
+    def points(self) -> Array:
+        return self.cells.points
+
+    def sample(self, count: int, among: Array | None = None, by_area: bool = True) -> Array:
+        """Return about `count` ascending rows, of all or `among` some, even by area or else by number."""
+        rows = np.arange(len(self)) if among is None else among
+        if len(rows) <= 1.3 * count:
+            return rows
+        areas = self._radii[rows[::WIDTH] // WIDTH] ** ((self.dimension - 1) * by_area)
+        areas = np.minimum(areas, _THINNEST * quantile(areas, 0.25))
         for _ in range(3):  # the thinnest parts are taken whole, and count no more for that
             areas = np.minimum(areas, areas.sum() * WIDTH / count)
-        ends = np.cumsum(areas)
+        ends = np.cumsum(np.r_[0, areas])
         places = np.interp(
-            (np.arange(count) + 0.5) * (ends[-1] / count), np.r_[0, ends], np.arange(len(ends) + 1)
-        )
-        rows = (places * WIDTH).astype(np.intp)
-        return rows[(np.diff(rows, prepend=-1) > 0) & (rows < len(self))]
+            (np.arange(count) + 0.5) * (ends[-1] / count), ends, WIDTH * np.arange(len(ends))
+        ).astype(np.intp)
+        return rows[places[(np.diff(places, prepend=-1) > 0) & (places < len(rows))]]
 
     @cached_property
     def usual(self) -> Quadrics:

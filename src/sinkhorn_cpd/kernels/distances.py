@@ -50,12 +50,12 @@ class ShapeTree:
     ) -> tuple[Array, Array]:
         """Return each query's nearest row of `shapes` and its distance: -1 and inf if none is within `reach`.
 
-        With unit vectors `facing` (N, 3), only triangles whose front faces that way, to within 60°, count;
-        all do for a vector of zeros.
+        Each row of `facing` (N, 5) is a unit vector, and the least and greatest cosine that it may have with
+        the normal of a triangle that counts.
         Queries in spatial order are the quickest.
         """
         rows, out = np.empty(len(queries), np.int64), np.empty(len(queries))
-        facing = np.empty((0, 3)) if facing is None else facing
+        facing = np.empty((0, 5)) if facing is None else facing
         arguments = queries, facing, self.shapes, *self._tree, self._tie, float(reach), rows, out
         over_rows(_search, len(queries), _WORK * len(queries), *arguments)
         return rows, out
@@ -180,8 +180,8 @@ def _to_triangle(
     normal = _cross(_minus(b, a), _minus(c, a))
     area = math.sqrt(_dot(normal, normal))
     height = -_dot(normal, a) / area
-    way = (facing[row, 0], facing[row, 1], facing[row, 2]) if len(facing) else (0.0, 0.0, 0.0)
-    if abs(height) > 1.001 * bound or _dot(normal, way) < _dot(way, way) * area / 2:
+    way = _dot(normal, (facing[row, 0], facing[row, 1], facing[row, 2])) / area if len(facing) else 0.0
+    if abs(height) > 1.001 * bound or (len(facing) and not facing[row, 3] <= way <= facing[row, 4]):
         return np.inf, 0.0
     best, cosine = np.inf, -np.inf  # of the corner's angle, times its sides; an edge counts as a straight one
     for _ in range(3):

@@ -13,6 +13,7 @@ _FEWEST_SPARE = 8.0  # patches
 _ALIASING = (
     0.2  # between two grids all pairs are offset alike, and the pose is off by about this share of that
 )
+_RESPONSE = 0.3  # at least; with less, the motion counts as open
 _ROUNDING = 1e-7  # in radii
 
 
@@ -35,7 +36,7 @@ def sandwich(equations: Equations, factor: float, space: NullSpace) -> Array:
     # Weights that fall with the gap and noisy normals make the fit respond less than its equations say.
     squares = gaps * gaps / (CUTOFF**2 * factor * equations.variances)
     softening = max(weights @ ((1 - 3 * squares) / (1 + squares)) / weights.sum(), 0.5)
-    gain = firm @ np.linalg.solve(softening * equations.response(weights, hessian, firm), hessian)
+    gain = firm @ np.linalg.solve(softening * equations.response(weights, hessian, firm, _RESPONSE), hessian)
     offset = np.zeros(len(firm))
     if not found.exact:
         offset[: len(space.centre)] = (

@@ -13,6 +13,7 @@ _SHARED = 0.3  # of that noise, which two clouds may have in common where their 
 _FLOOR = 1e-6  # slopes of a thousandth hold nothing
 _FIRM = 0.02  # and those of eight degrees hold the pose, however rough the surface
 _STEEP = 0.02  # a pair of normals with this variance counts half, as in a tree
+_WEAK = 0.01  # a motion with less stiffness is held by one point in a hundred
 _CROWD = 3.0  # neighbouring quadrics share points, so about this many count as one
 
 
@@ -32,6 +33,11 @@ class NullSpace(NamedTuple):
     centre: Array
     metric: Array
 
+    @property
+    def weak(self) -> int:
+        """How many motions are open, or held by only a few points."""
+        return self.free.shape[1] + int(np.count_nonzero(self.stiffness < _WEAK))
+
     def in_words(self) -> tuple[str, ...]:
         return in_words(self.free, self.metric, len(self.centre)) if self.free.size else ()
 
@@ -48,11 +54,14 @@ def null_space(equations: Equations, shares: Array, allowed: Array) -> NullSpace
     weights /= weights.sum()
     metric = equations.metric(weights)
     unit = allowed @ np.linalg.inv(np.linalg.cholesky(allowed.T @ metric @ allowed)).T
-    stiffness, axes = np.linalg.eigh(unit.T @ slopes.product(weights) @ unit)
+    product = unit.T @ slopes.product(weights) @ unit
+    partner = unit.T @ slopes.partner if equations.residuals.exact else None
+    stiffness, axes = np.linalg.eigh(product if partner is None else (partner * weights) @ partner.T)
     motions, products, squares = unit @ axes, slopes.tilts * slopes.partner_tilts, weights * weights
     chance = squares @ products
-    if equations.residuals.exact:  # facets that stand for a curve have slopes which the scan does not share
-        chance = chance + (motions.T @ slopes.partner) ** 2 @ (squares * slopes.tilts)
+    if partner is not None:  # a mesh's slopes count if the scan shares them, and not as facets of a curve
+        stiffness = np.minimum(stiffness, np.diag(axes.T @ product @ axes))
+        chance = (axes.T @ partner) ** 2 @ (squares * slopes.tilts)
     shared = (weights * np.where(slopes.lent, 2.0, _SHARED)) @ np.sqrt(products)
     held = stiffness > np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + shared, _FIRM)
     return NullSpace(motions[:, ~held], motions[:, held], stiffness[held], equations.centre, metric)

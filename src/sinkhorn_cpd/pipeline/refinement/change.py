@@ -10,15 +10,19 @@ from ...cloud import Array
 from ...recipes.base import Problem
 from .descent import State, advanced, descend
 from .patches import Change
-from .regions import best_split, starting_regions
+from .regions import Ground, Split
+from .samples import Sample
 
 _FEWEST = 500  # points
 _REGIONS = 8  # at most; a bowl is peeled off in several
-_NEIGHBOURS = {2: 2, 3: 5}  # of a patch
-_BORDERED = 4  # a region of this many patches takes its neighbours with it
-_DOUBTFUL = 0.6  # of the gain that would be clear
+_CHANCE, _AGAIN = 80.0, 50.0  # in variances: what a first region must gain, and a further one
+_SECOND = 200.0  # and what one must gain that shows only without another
+_DOUBTFUL = 0.7  # of that. Where nothing moved, the best of all regions seldom gains more
+# Where patches scatter more than their noise explains, the scans are distorted. Their worst regions then
+# gain up to this much for each patch, and a fit without them is no better.
+_DISTORTION = 20.0
 _EVEN = 0.45  # of two sides that are nearer than this to a half, either may be the one that moved
-_DISTORTED = 1.3  # the patches' scatter beside the best region, over what their noise explains
+_CALM, _DISTORTED = 1.2, 1.4  # that scatter, over what the noise explains
 _COHERENT, _CAP = (
     1.8,
     6.0,
@@ -41,36 +45,52 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
     equations, firm = state.equations, state.space.firm
     if equations.trust.sum() < _FEWEST or not firm.size:
         return state
-    patches, sums = equations.patches, _normal_equations(state)
-    centres, masses = patches.centres, patches.masses / patches.masses.sum()
-    squares = sum((axis[:, None] - axis) ** 2 for axis in centres.T)
-    near = squares <= np.sort(squares, axis=1)[:, [_NEIGHBOURS[centres.shape[1]]]]
-    near = 1.0 * ((near | near.T) & ~np.eye(len(near), dtype=bool))
-    starts, moved, kept = 1.0 * starting_regions(centres, squares), masses < 0, masses >= 0
-    doubt = np.zeros((len(firm), len(firm)))
+    patches = equations.patches
+    ground = Ground(_normal_equations(state), patches.centres, patches.masses)
+    moved, kept, doubt, distorted = (
+        ground.masses < 0,
+        ground.masses >= 0,
+        np.zeros((len(firm), len(firm))),
+        False,
+    )
     for _ in range(_REGIONS):
-        split = best_split(sums[kept], starts[:, kept], near[kept][:, kept], masses[kept], centres.shape[1])
-        scatter = split.scatter if split else 1.0
+        split = ground.best_split(kept)
         if split is None:
             break
-        region = np.flatnonzero(kept)[split.region]
-        if split.gain < 1 or masses[region].sum() + masses[moved].sum() > 0.5:
-            other = firm @ (split.motion - _solved(sums[kept], firm.shape[1]))
-            doubt += np.outer(other, other) * (split.gain > _DOUBTFUL)
+        share, scatter, chance = (
+            ground.masses @ split.region,
+            split.scatter,
+            _AGAIN if moved.any() else _CHANCE,
+        )
+        clear = split.gain > chance + _DISTORTION * split.region.sum() * np.clip(scatter - 1, 0, 1)
+        if not clear and scatter > _CALM and (first := _one_of_two(ground, split, kept)):
+            split, share, clear = first, ground.masses @ first.region, True
+        if not clear or share + ground.masses @ moved > 0.5:
+            other = firm @ (split.motion - ground.motion(kept))
+            doubt += np.outer(other, other) * (split.gain > _DOUBTFUL * chance)
+            distorted = scatter > _DISTORTED and split.gain < _SECOND
             break
         other = np.pad(split.shift, (0, len(firm) - len(split.shift)))
-        doubt += np.outer(other, other) * (masses[region].sum() > _EVEN)
-        moved[region], kept[region] = True, False
-        inner = kept & ~(near[region].any(axis=0) & (len(region) >= _BORDERED))
-        kept = inner if masses[inner].sum() > masses[~moved].sum() / 2 else kept
-    change = Change(
-        centres + equations.centre, moved, float(masses[moved].sum()), doubt, scatter > _DISTORTED
-    )
+        doubt += np.outer(other, other) * (share > _EVEN)
+        moved, kept = moved | split.region, ground.beyond(split, kept)
+    change = Change(patches.centres + equations.centre, moved, float(ground.masses @ moved), doubt, distorted)
     if not moved.any():
         return state._replace(change=change)
-    stable = state.sample._replace(quadrics=state.sample.quadrics.take(equations.rows[kept[patches.labels]]))
-    pose = advanced(problem.model, state.pose, firm @ _solved(sums[kept], firm.shape[1]), equations)
+    stable = Sample(state.sample.quadrics.take(equations.rows[kept[patches.labels]]), state.sample.swapped)
+    pose = advanced(problem.model, state.pose, firm @ ground.motion(kept), equations)
     return state.then(descend(problem, pose, reach, stable))._replace(change=change)
+
+
+def _one_of_two(ground: Ground, split: Split, kept: Array) -> Split | None:
+    """Return a region without which another is clear and the rest is calm. Each hides the other."""
+    for _ in range(2):
+        second = ground.best_split(kept & ~split.region)
+        if second is None:
+            return None
+        if second.scatter < _CALM and second.gain > _SECOND:
+            return split
+        split = second
+    return None
 
 
 def _normal_equations(state: State) -> Array:
@@ -88,8 +108,3 @@ def _normal_equations(state: State) -> Array:
     weights = equations.weighed(gaps, factors)[0] * factors / factor
     rows = np.vstack([state.space.firm.T @ jacobian, jacobian[: len(equations.centre)], gaps])
     return patches.products(rows * np.sqrt(weights))
-
-
-def _solved(sums: Array, count: int) -> Array:
-    total = sums.sum(axis=0)
-    return -np.linalg.lstsq(total[:count, :count], total[:count, -1], rcond=1e-9)[0]

@@ -26,14 +26,17 @@ _CHUNK = 1 << 18  # points measured at once
 def concluded(problem: Problem, reach: float, state: State) -> Fitted:
     """Return a fit with its statistics. `reach` is how far to look for partners."""
     pose, found, change = state.pose, state.residuals, state.change
-    if state.sample.quadrics is not sampled(problem, QUICK, found.swapped).quadrics:
-        found = residuals(problem, pose, reach, QUICK, found.swapped)
+    share = state.sample.share
+    if not share or len(found.along) > 1.3 * QUICK:
+        sample = sampled(problem, QUICK, found.swapped, pose)
+        found, share = measured(problem, pose, reach, sample), sample.share
     seen, surface = found, own_surface(problem, False)
-    if isinstance(surface, Surface) and surface.size:
+    if isinstance(surface, Surface) and surface.size and share == 1 and not found.swapped:
         points = problem.source.points[sample_rows(len(problem.source.points), QUICK)]
         seen = _of_points(problem, reach, pose, points[spatial_order(points)])
     elif found.swapped:
-        seen = residuals(problem, pose, reach, QUICK)
+        sample = sampled(problem, QUICK, False, pose)
+        seen, share = measured(problem, pose, reach, sample), sample.share
     limits, on = _agreement(seen, state)
 
     @cache
@@ -45,7 +48,7 @@ def concluded(problem: Problem, reach: float, state: State) -> Fitted:
         (math.sqrt(np.mean(seen.distances[on] ** 2)), quantile(limits[on])) if on.any() else (math.nan, reach)
     )
     inliers, moved = partial(_inliers, problem, reach, state), change.share if change else 0.0
-    figures = float(on.mean()), rmse, tolerance
+    figures = share * float(on.mean()), rmse, tolerance
     return Fitted(
         pose, state.converged, state.history, covariance, inliers, *figures, state.space, found, moved, state
     )

@@ -22,6 +22,7 @@ _SHRINK = 0.6  # of the slack at each step: any faster, and the few points on a 
 _STEPS = 16  # at most, on one set of partners
 _STALE = 0.3  # of the spacing or the slack: after a longer motion the partners are sought again
 _LINEAR = 10.0  # in standard deviations of the pose: after a longer motion the equations are stated again
+_RESPONSE = 0.55  # at least. A motion carried twice as far would overshoot as much as it gains
 _SETTLED = 0.4  # in standard deviations of the pose: a shorter step is the last on these partners
 
 
@@ -89,7 +90,10 @@ def descend(
                 break
             weights, _, factor = equations.weighed(gaps, factor, slack)
         # New partners would take the pose further, since part of its stiffness is only the normals' noise.
-        rest = np.linalg.solve(equations.response(weights, hessian, space.firm), hessian @ motion) - motion
+        rest = (
+            np.linalg.solve(equations.response(weights, hessian, space.firm, _RESPONSE), hessian @ motion)
+            - motion
+        )
         # A motion that undoes the last one shows two sets of partners that each lead to the other.
         cycle = last @ space.metric @ space.firm @ motion < -(last @ space.metric @ last) / 2
         small = max(rest @ hessian @ rest, motion @ hessian @ motion / _LINEAR**2) < len(rest)
@@ -97,6 +101,7 @@ def descend(
             cycle and math.sqrt(motion @ motion) < _STALE * spacing and slack < 3 * noise
         )
         motion = motion if done or cycle else motion + rest
+        motion = motion * min(1.0, reach / (math.sqrt(motion @ motion) + 1e-300))
         last = space.firm @ motion
         pose, rounds = advanced(model, pose, space.firm @ motion, equations), rounds - 1
         if done:

@@ -22,7 +22,6 @@ _DRIFT = 4.0  # real ground strays from its tangent plane by this many times wha
 _DETAIL = 0.25  # if two clouds' heights above their quadrics correlate this much, they are shape, not noise
 _SPARSE = 4.0  # times the other cloud's spacing: the normals of such points cannot check the other's
 _VAGUE = 0.002  # nor can one whose variance is this much over ten times the other's
-_LEAST_RESPONSE = 0.3
 
 
 class Slopes(NamedTuple):
@@ -114,15 +113,17 @@ class Equations:
         partner = self.jacobian if found.exact else _jacobian(self.arms, other, self.scaled)
         return Slopes(_jacobian(self.arms, own, self.scaled), partner, tilts, partner_tilts, lent)
 
-    def response(self, weights: Array, hessian: Array, motions: Array) -> Array:
+    def response(self, weights: Array, hessian: Array, motions: Array, least: float) -> Array:
         """Return the part of the `hessian` (G, G) of `motions` (K, G) that is not the normals' noise.
 
-        It is how the gaps respond to a motion once they have found new partners.
+        It is how the gaps respond to a motion once they have found new partners: at `least` this share of it.
         """
+        if self.residuals.exact:
+            return hessian
         root = np.linalg.cholesky(hessian)
         unit = np.linalg.solve(root, motions.T)
         shares, axes = np.linalg.eigh(unit @ self.slopes.product(weights) @ unit.T)
-        return root @ axes * np.clip(shares, _LEAST_RESPONSE, 1.0) @ (root @ axes).T
+        return root @ axes * np.clip(shares, least, 1.0) @ (root @ axes).T
 
     @property
     def scaled(self) -> bool:

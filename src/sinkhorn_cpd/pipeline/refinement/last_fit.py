@@ -1,7 +1,5 @@
 """From a pose that is right to within a cell, to the best that the data allow."""
 
-import numpy as np
-
 from ...recipes.base import Problem
 from ...transforms import Linear
 from .change import coherent, without_change
@@ -17,7 +15,6 @@ __all__ = ["FULL", "QUICK", "last_fit"]
 
 _REACH = 1.5  # times the pose's greatest error: how far to look for partners
 _OVER = 2.5  # in spacings: a point further past the other's edge is not worth describing
-_WEAK = 0.01  # a motion with less stiffness is held by a dozen points of a quick sample
 
 
 def last_fit(
@@ -48,12 +45,14 @@ def last_fit(
 def _quick(problem: Problem, pose: Linear, reach: float, swapped: bool, rounds: int) -> State | None:
     """Fit a small sample, from a pose that may be half the `reach` off."""
     far, slack = _REACH * reach, reach / 2 if rounds else 0.0
-    state = descend(problem, pose, far, sampled(problem, QUICK, swapped), slack, rounds)
+    state = descend(problem, pose, far, sampled(problem, QUICK, swapped, pose), slack, rounds)
     if state is None or not rounds or not state.residuals.exact:
         return state
-    if _weak_motions(state) > 1:  # as on a plate
-        state = state.then(descend(problem, state.pose, far, with_corners(problem, QUICK, swapped), slack))
-    return on_the_right_side(problem, far, state)
+    if state.space.weak > 1:  # as on a plate
+        state = state.then(
+            descend(problem, state.pose, far, with_corners(problem, QUICK, state.pose, swapped), slack)
+        )
+    return on_the_right_side(problem, far, pose, state)
 
 
 def _full(problem: Problem, reach: float, state: State, found: Residuals, count: int) -> State | None:
@@ -61,24 +60,21 @@ def _full(problem: Problem, reach: float, state: State, found: Residuals, count:
     far, swapped = _REACH * reach, found.swapped
     if noisy(problem):
         solution = soft_fit(problem, state.pose)
-        soft = descend(problem, solution.pose, far, sampled(problem, count, swapped), rounds=0)
+        soft = descend(problem, solution.pose, far, sampled(problem, count, swapped, state.pose), rounds=0)
         return soft and soft._replace(
             history=(*state.history, *solution.sigmas), converged=solution.converged
         )
-    if coherent(state):
+    if alike := coherent(state):
         state = without_change(problem, far, state)
         if state.change and state.change.distorted and not state.space.free.size:
             return state
-    if found.exact and _weak_motions(state):
-        sample = with_corners(problem, count, swapped)
+    count = int(count / (1 - state.change.share)) if state.change else count
+    if found.exact and state.space.weak:
+        sample = with_corners(problem, count, state.pose, swapped)
     else:
         sample = on_one_grid(problem, state.pose, swapped) or overlapping(
-            problem, count, swapped, found.along < _OVER
+            problem, count, state.pose, swapped, found.along < _OVER, alike
         )
     # More points may hold a motion that the few left open, and along that the pose is still rough.
     slack = reach / 2 if state.space.free.size else 0.0
     return without_change(problem, far, state.then(descend(problem, state.pose, far, sample, slack)))
-
-
-def _weak_motions(state: State) -> int:
-    return state.space.free.shape[1] + int(np.count_nonzero(state.space.stiffness < _WEAK))

@@ -8,11 +8,12 @@ from ...cloud import Array
 
 _FINALISTS, _SWEEPS = 10, 4  # of the starting regions, and how often their patches may change sides
 _COHESION = 1.0  # what a patch pays, in variances, for each neighbour on the other side
-_CHANCE = 80.0  # in variances: where nothing moved, the best of all regions seldom gains more
-_HOPELESS = 0.3  # of that: no start that gains less is worth improving
-# Where patches scatter more than their noise explains, the scans are distorted. Their worst regions then
-# gain up to this much for each patch, and a fit without them is no better.
-_DISTORTION = 20.0
+_HOPELESS = 20.0  # in variances: no start that gains less is worth improving
+_CALMEST = 0.8  # change inflates the noise's estimate, so the rest may scatter less than that explains
+_NEIGHBOURS = {2: 2, 3: 5}  # of a patch
+_BORDERED = 4  # a region of this many patches takes its neighbours with it
+_RINGS, _FLANK = 3, 10.0  # and further rings of them, if they gain this much
+_DISCS = (1, 0.0), (3, 0.04), (5, 0.12), (7, 0.3)  # round every so many patches, and their share of all
 _ANGLES = np.arange(8) * np.pi / 8
 _SLABS = np.array([(low, low + width) for width in (0.2, 0.4) for low in np.arange(0, 1.01 - width, 0.2)])
 
@@ -23,7 +24,7 @@ class Split(NamedTuple):
     Attributes:
         region: (P,) the smaller side.
         motion, shift: That of the rest (G,), and the region's own (D,).
-        gain: Over what chance gives.
+        gain: In the variances of a patch that the split leaves.
         scatter: Of the patches after the split, over what their noise explains.
     """
 
@@ -34,64 +35,99 @@ class Split(NamedTuple):
     scatter: float
 
 
-def starting_regions(centres: Array, squares: Array) -> Array:
-    """Return (S, P) discs, and slabs across the widest axes. `squares` (P, P) are squared distances."""
-    count, ranked = len(centres), np.sort(squares, axis=1)
-    discs = [
-        squares[::step] <= ranked[::step, [int(share * count)]]
-        for step, share in ((1, 0), (3, 0.04), (5, 0.12), (7, 0.3))
-    ]
-    axes = np.linalg.eigh(np.cov(centres.T))[1][:, -2:]
-    places = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) @ (centres @ axes).T
-    shares = (places.argsort(axis=1).argsort(axis=1)[:, None] + 0.5) / count
-    return np.vstack([*discs, ((shares > _SLABS[:, :1]) & (shares < _SLABS[:, 1:])).reshape(-1, count)])
+class Ground:
+    """Patches at `centres` (P, D), with normal equations (P, L, L) of G motions, D shifts and the gap.
 
-
-def best_split(sums: Array, regions: Array, near: Array, masses: Array, dimension: int) -> Split | None:
-    """Improve the likeliest regions (S, P) by moving patches to the side that explains them; return the best.
-
-    `sums` (P, L, L) are each patch's normal equations: of G motions, D shifts and the gap. `near` (P, P) has
-    1 for neighbours.
+    Attributes:
+        masses: (P,) their shares of the overlap.
     """
-    count = sums.shape[1] - dimension - 1
-    total, shifts = sums.sum(axis=0), slice(count, -1)
-    inverse = np.linalg.pinv(total[:count, :count], rcond=1e-9, hermitian=True)
-    common = -inverse @ total[:count, -1]
-    flat, firmness = sums[:, shifts].reshape(len(sums), -1), sums[:, shifts, shifts].reshape(len(sums), -1)
-    ridge = 1e-7 * np.trace(total[shifts, shifts]) * np.eye(dimension)
 
-    def fitted(regions: Array) -> tuple[Array, Array, Array]:
-        own = (regions @ flat).reshape(len(regions), dimension, -1)
+    def __init__(self, sums: Array, centres: Array, masses: Array) -> None:
+        self._sums, self._dimension, self.masses = sums, centres.shape[1], masses / masses.sum()
+        self._count = sums.shape[1] - self._dimension - 1
+        squares = sum((axis[:, None] - axis) ** 2 for axis in centres.T)
+        ranked = np.sort(squares, axis=1)
+        near = squares <= ranked[:, [min(_NEIGHBOURS[self._dimension], len(sums) - 1)]]
+        self._near = 1.0 * ((near | near.T) & ~np.eye(len(near), dtype=bool))
+        discs = [squares[::step] <= ranked[::step, [int(share * len(sums))]] for step, share in _DISCS]
+        self._starts = 1.0 * np.vstack([*discs, _slabs(centres)])
+
+    def motion(self, kept: Array) -> Array:
+        """Return the motion (G,) that fits some patches (P,)."""
+        total, count = self._sums[kept].sum(axis=0), self._count
+        return -np.linalg.lstsq(total[:count, :count], total[:count, -1], rcond=1e-9)[0]
+
+    def best_split(self, kept: Array) -> Split | None:
+        """Among some patches (P,), improve the likeliest regions patch by patch, and return the best."""
+        sums, near, masses = self._sums[kept], self._near[kept][:, kept], self.masses[kept]
+        shifts, regions = slice(self._count, -1), self._starts[:, kept]
+        motion, shift, gains = self._fitted(sums, regions)
+        if gains.max() < _HOPELESS:
+            return None
+        chosen = np.argsort(-gains, kind="stable")[:_FINALISTS]
+        regions, motion, shift, gains = regions[chosen], motion[chosen], shift[chosen], gains[chosen]
+        flat, firmness = (
+            sums[:, shifts].reshape(len(sums), -1),
+            sums[:, shifts, shifts].reshape(len(sums), -1),
+        )
+        for sweep in range(_SWEEPS + 1):
+            # Along each region's shift: every patch's force after the motion, and its stiffness.
+            forces = _outer(shift, np.hstack([motion, 0 * shift, np.ones((len(shift), 1))])) @ flat.T
+            stiffness = _outer(shift, shift) @ firmness.T
+            squares = (forces + regions * stiffness) ** 2 / np.maximum(stiffness, 1e-300)
+            scatter = np.maximum(np.sort(squares, axis=1)[:, int(0.68 * len(sums))], _CALMEST)
+            better = 1.0 * (
+                _COHESION * (2 * regions - 1) @ near > (2 * forces + stiffness) / scatter[:, None]
+            )
+            if sweep == _SWEEPS or (better == regions).all():
+                break
+            regions = better
+            motion, shift, gains = self._fitted(sums, regions)
+        best = int(gains.argmax())
+        smaller = regions[best] if masses @ regions[best] <= masses.sum() / 2 else 1 - regions[best]
+        region = kept.copy()
+        region[kept] = smaller > 0
+        motion, shift, _ = self._fitted(sums, smaller[None])
+        return Split(region, motion[0], shift[0], float(gains[best] / scatter[best]), float(scatter[best]))
+
+    def beyond(self, split: Split, kept: Array) -> Array:
+        """Return the patches that stay without a region, its border, and flanks that moved alike."""
+        kept, shifts = kept & ~split.region, slice(self._count, -1)
+        least, border = self.masses @ kept / 2, split.region
+        for ring in range(_RINGS * (split.region.sum() >= _BORDERED)):
+            border = kept & (self._near @ border > 0)
+            if self.masses @ (kept & ~border) < least:
+                break
+            if ring:
+                _, shift, gain = self._fitted(self._sums[kept], 1.0 * border[None, kept])
+                if (
+                    gain[0] < _FLANK
+                    or shift[0] @ self._sums[border][:, shifts, shifts].sum(axis=0) @ split.shift < 0
+                ):
+                    break
+            kept = kept & ~border
+        return kept
+
+    def _fitted(self, sums: Array, regions: Array) -> tuple[Array, Array, Array]:
+        """Return for each region (S, P) the motion of the rest, its own shift, and what that gains."""
+        count, dimension, total = self._count, self._dimension, sums.sum(axis=0)
+        shifts, mass = slice(count, -1), np.trace(total[count:-1, count:-1])
+        inverse = np.linalg.inv(total[:count, :count] + 1e-9 * mass * np.eye(count))
+        common = -inverse @ total[:count, -1]
+        own = (regions @ sums[:, shifts].reshape(len(sums), -1)).reshape(len(regions), dimension, -1)
         coupling, force = own[:, :, :count] @ inverse, own[:, :, -1] + own[:, :, :count] @ common
-        stiffness = own[:, :, shifts] - coupling @ own[:, :, :count].transpose(0, 2, 1) + ridge
-        shift = -np.linalg.solve(stiffness, force[:, :, None])[:, :, 0]
+        stiffness = own[:, :, shifts] - coupling @ own[:, :, :count].transpose(0, 2, 1)
+        shift = -np.linalg.solve(stiffness + 1e-7 * mass * np.eye(dimension), force[:, :, None])[:, :, 0]
         return common - np.einsum("sj,sjk->sk", shift, coupling), shift, -np.einsum("sj,sj->s", shift, force)
 
-    def outer(a: Array, b: Array) -> Array:
-        return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
 
-    motion, shift, gains = fitted(regions)
-    if gains.max() < _HOPELESS * _CHANCE:
-        return None
-    chosen = np.argsort(-gains, kind="stable")[:_FINALISTS]
-    regions, motion, shift, gains = regions[chosen], motion[chosen], shift[chosen], gains[chosen]
-    for sweep in range(_SWEEPS + 1):
-        # Along each region's shift: every patch's force after the motion, and its stiffness.
-        forces = outer(shift, np.hstack([motion, 0 * shift, np.ones((len(shift), 1))])) @ flat.T
-        stiffness = outer(shift, shift) @ firmness.T
-        squares = (forces + regions * stiffness) ** 2 / np.maximum(stiffness, 1e-300)
-        scatter = np.maximum(np.sort(squares, axis=1)[:, int(0.68 * len(sums))], 1.0)
-        better = 1.0 * (_COHESION * (2 * regions - 1) @ near > (2 * forces + stiffness) / scatter[:, None])
-        if sweep == _SWEEPS or (better == regions).all():
-            break
-        regions = better
-        motion, shift, gains = fitted(regions)
-    best = int(gains.argmax())
-    region = regions[best] > 0
-    if masses[region].sum() > masses.sum() / 2:
-        region = ~region
-        motion[best], shift[best], _ = (part[0] for part in fitted(1.0 * region[None]))
-    chance = _CHANCE + _DISTORTION * region.sum() * min(scatter[best] - 1, 1.0)
-    return Split(
-        region, motion[best], shift[best], float(gains[best] / scatter[best] / chance), float(scatter[best])
-    )
+def _slabs(centres: Array) -> Array:
+    """Return (S, P) strips and half-planes across the two widest axes."""
+    axes = np.linalg.eigh(np.cov(centres.T))[1][:, -2:]
+    places = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) @ (centres @ axes).T
+    shares = (places.argsort(axis=1).argsort(axis=1)[:, None] + 0.5) / len(centres)
+    return ((shares > _SLABS[:, :1]) & (shares < _SLABS[:, 1:])).reshape(-1, len(centres))
+
+
+def _outer(a: Array, b: Array) -> Array:
+    return (a[:, :, None] * b[:, None]).reshape(len(a), -1)

@@ -68,15 +68,20 @@ class Residuals:
         return np.sqrt(self.own.noise + self.partners.blur + self.drift)
 
 
-def residuals(problem: Problem, pose: Linear, reach: float, samples: int, swapped: bool = False) -> Residuals:
-    """Measure about `samples` points of the source, or if `swapped` the target: the same for every pose."""
-    return measured(problem, pose, reach, sampled(problem, samples, swapped))
+def residuals(
+    problem: Problem, pose: Linear, reach: float, samples: int, swapped: bool = False, fixed: bool = False
+) -> Residuals:
+    """Measure about `samples` points of the source, or if `swapped` the target.
+
+    Of a far larger cloud they lie round the other, unless they are to be `fixed`: the same for every pose.
+    """
+    return measured(problem, pose, reach, sampled(problem, samples, swapped, None if fixed else pose))
 
 
 def measured(
     problem: Problem, pose: Linear, reach: float, sample: Sample, facing: Array | None = None
 ) -> Residuals:
-    """Measure a sample against the other cloud. For a mesh, `facing` (N, 3) is in the sample's own frame."""
+    """Measure a sample against the other cloud. For a mesh, `facing` (N, 5) is in the sample's own frame."""
     own, onto = sample.quadrics, pose.inverse() if sample.swapped else pose
     surface = _other_surface(*sides(problem, sample.swapped), onto)
     queries = own.moved(onto.matrix)
@@ -112,9 +117,9 @@ def _partners(
 ) -> tuple[Quadrics, Array]:
     """Return the nearest piece of a surface to each point, and whether it is within reach."""
     if isinstance(surface, Facets):
-        return surface.nearest(
-            own.points, reach, None if facing is None else facing @ (pose.linear.T / pose.scale)
-        )
+        if facing is not None:
+            facing = np.hstack([facing[:, :3] @ (pose.linear.T / pose.scale), facing[:, 3:]])
+        return surface.nearest(own.points, reach, facing)
     # Where points lie further apart than the reach, the surface between them may be within it all the same.
     other, found = surface.nearest(own.points, max(reach, quantile(own.spacing, 0.99)))
     offsets = own.points - other.points

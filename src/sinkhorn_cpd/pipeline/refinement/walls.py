@@ -1,16 +1,20 @@
 """Lay a scan on the right side of a mesh's thin walls.
 
-A scan of one face of a sheet fits the other face as well, but for the few points on the rims.
+A scan of one face of a sheet fits the other face as well, but for the few points on the rims. And those are
+nearer to either face than to their rim, until the pose is almost right.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from ...cloud import Array
 from ...geometry.facets import Facets
 from ...geometry.surface import quantile
 from ...recipes.base import Problem
+from ...transforms import Linear
 from .descent import State, descend
 from .equations import CUTOFF
-from .residuals import dot
 from .samples import sides
 
 _WALLS = 3  # the most directions tried
@@ -18,49 +22,78 @@ _PARALLEL = 0.85  # the cosine within which normals are of one wall
 _LARGE = 0.12  # a wall has this share of the points
 _MISFITS = 0.002  # if no more than this share of the points lie off the mesh, no other side can do better
 _NEAR = 0.03  # of the reach: no point further off lies on the mesh, whatever sparse points take for noise
+_CLEAR = 2  # points that another side must gain
 _PROBES = 48
+_ROUNDS = 6
+_FRONT, _RIM, _ANY = (0.5, 2.0), (-0.5, 0.5), (-2.0, 2.0)  # cosines between a triangle's normal and a wall's
 
 
-def on_the_right_side(problem: Problem, reach: float, state: State) -> State:
-    """Restart from either face of each large wall that is thinner than `reach`, and keep the best fit."""
-    sample = state.sample
-    mesh, normals = Facets.of(sides(problem, sample.swapped)[1]), sample.quadrics.normals
+def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State) -> State:
+    """Restart from either face of each large wall that is thinner than `reach`, and keep the best fit.
+
+    `state` was fitted from `pose`, and on the wrong face it may have slid far.
+    """
+    sample, start = state.sample, state
     limit = min(CUTOFF * np.sqrt(quantile(sample.quadrics.noise, 0.25)), _NEAR * reach)
-    left = np.zeros(len(normals), bool)
-    left[state.equations.rows[state.equations.trusted]] = True
-    counted, facing = left.sum(), np.zeros_like(normals)
+    facing = np.tile([0.0, 0.0, 0.0, *_ANY], (len(sample.quadrics.points), 1))
+    for axis, wall in _walls(state):
+        if _on(state, limit).sum() >= (1 - _MISFITS) * state.equations.trust.sum():
+            break
+        before, known, pose = state, facing, pose if state is start else state.pose
+        for outward, gap in _faces(problem, reach, before, axis, wall):
+            tried = np.where(wall[:, None], [*outward, *_FRONT], known)
+            side = (
+                before
+                if gap < limit
+                else descend(problem, pose, reach, sample, max(gap, reach / 3), _ROUNDS, tried)
+            )
+            if side is None:
+                continue
+            fits = [side]
+            if side.space.weak:
+                rims = np.where(_on(side, limit)[:, None], tried, [*outward, *_RIM])
+                slid = descend(problem, side.pose, reach, sample, reach / 3, _ROUNDS, rims)
+                fits.append(slid and descend(problem, slid.pose, reach, sample, 0.0, _ROUNDS))
+            for fit in fits:
+                if fit and _on(fit, limit).sum() > _on(state, limit).sum() + _CLEAR:
+                    state, facing = fit, tried
+    return state if state is start else start.then(state)
+
+
+def _walls(state: State) -> Iterator[tuple[Array, Array]]:
+    """Yield the normal of each large wall in the sample's own frame, and which points share it."""
+    normals = state.sample.quadrics.normals
+    left = state.equations.rows[state.equations.trusted]
+    least = _LARGE * len(left)
     for _ in range(_WALLS):
-        if (
-            _within(state, limit) >= (1 - _MISFITS) * state.equations.trust.sum()
-            and not state.space.free.size
-        ):
-            break
-        if left.sum() <= _LARGE * counted:
-            break
-        probes = normals[left][:: left.sum() // _PROBES + 1]
+        if len(left) <= least:
+            return
+        probes = normals[left[:: len(left) // _PROBES + 1]]
         axis = probes[(abs(probes @ probes.T) > _PARALLEL).sum(axis=1).argmax()]
         wall = abs(normals @ axis) > _PARALLEL
-        rows = np.flatnonzero(wall & left)
-        left &= ~wall
-        if len(rows) <= _LARGE * counted:
-            break
-        rows = rows[:: len(rows) // _PROBES + 1]
-        onto = state.pose.inverse() if sample.swapped else state.pose
-        points, outward = onto.apply(sample.quadrics.points[rows]), onto.linear @ axis / onto.scale
-        faces = [mesh.nearest(points, reach, np.tile(sign * outward, (len(rows), 1))) for sign in (1, -1)]
-        if np.mean(faces[0][1] & faces[1][1]) < 0.5:
-            continue
-        for sign, (face, found) in zip((1, -1), faces, strict=True):
-            gaps = abs(dot(points - face.points, face.normals))[found] / (onto.scale if sample.swapped else 1)
-            if quantile(gaps, 0.8) > limit:
-                tried = np.where(wall[:, None], sign * axis, facing)
-                other = descend(problem, state.pose, reach, sample, float(gaps.max()), facing=tried)
-                if other and _within(other, limit) > _within(state, limit) + 2:
-                    state, facing = state.then(other), tried
-    return state
+        if np.count_nonzero(wall[left]) > least:
+            yield axis, wall
+        left = left[~wall[left]]
 
 
-def _within(state: State, limit: float) -> float:
-    """Count the points that lie on the mesh."""
+def _faces(
+    problem: Problem, reach: float, state: State, axis: Array, wall: Array
+) -> list[tuple[Array, float]]:
+    """Return the outward normals of a thin wall's two faces, and the points' gap from each."""
+    swapped, rows = state.sample.swapped, state.equations.rows[state.equations.trusted]
+    rows, onto = rows[wall[rows]], state.pose.inverse() if swapped else state.pose
+    points = onto.apply(state.sample.quadrics.points[rows[:: len(rows) // _PROBES + 1]])
+    mesh, scale, faces = Facets.of(sides(problem, swapped)[1]), onto.scale if swapped else 1.0, []
+    for outward in (axis, -axis) if len(rows) else ():
+        facing = np.tile([*onto.linear @ outward / onto.scale, *_FRONT], (len(points), 1))
+        face, found = mesh.nearest(points, scale * reach, facing)
+        if found.mean() < 0.5:
+            return []
+        faces.append((outward, quantile(np.linalg.norm(points - face.points, axis=1)[found], 0.75) / scale))
+    return faces
+
+
+def _on(state: State, limit: float) -> Array:
+    """Say which points lie on the mesh."""
     found = state.residuals
-    return np.count_nonzero(np.hypot(found.distances, found.along * found.spacings) < limit)
+    return np.hypot(found.distances, found.along * found.spacings) < limit
