@@ -70,7 +70,9 @@ def detail(scene: Scene, fit: Fitted) -> Array:
     """Return how many standard deviations each of many fixed points lies off the other surface; inf past it."""
     assert fit.residuals is not None
     size = scene.at(fit.pose.scale).size(COARSE)
-    return _deviations(residuals(scene.problem, fit.pose, _REACH * size, _DETAIL, fit.residuals.swapped))
+    return _deviations(
+        residuals(scene.problem, fit.pose, _REACH * size, _DETAIL, fit.residuals.swapped, fixed=True)
+    )
 
 
 def agreeing(deviations: Array) -> Array:
