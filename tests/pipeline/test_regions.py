@@ -81,3 +81,21 @@ def test_stems_on_hilly_ground_are_matched_one_to_one(plot, pattern, seed):
     stems = 4 * pattern(rng, 900, 2)
     stems, truth = np.column_stack([stems, heights(stems)]), any_pose(rng, 3)
     check(plot_of(thinned(rng, stems, 0.8, 0.03), plot), truth(thinned(rng, stems, 0.9)), truth, 0.05)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_one_face_of_a_thin_part_lies_on_a_face_and_names_the_other(swapped):
+    rng = np.random.default_rng(0)
+
+    def face(height):
+        points = rng.uniform((-1, -0.7), (1, 0.7), (6000, 2))
+        for x, y, radius in (0.5, 0.2, 0.25), (-1, -0.7, 0.6), (-0.3, 0.35, 0.15):
+            points = points[np.hypot(*(points - (x, y)).T) > radius]
+        return np.column_stack([points, rng.normal(height, 5e-4, len(points))])
+
+    scan, part = face(0), np.vstack([face(0), face(0.02)])
+    result = sc.register(*(scan, part)[:: 1 - 2 * swapped])
+    assert result.verdict == "ambiguous"
+    lifts = sorted(abs(pose(scan)[:, 2].mean()) for pose in (result.transform, result.alternatives[0]))
+    assert lifts == pytest.approx([0, 0.02], abs=1e-3)
+    assert rmse(scan, result, motion()) < 0.03

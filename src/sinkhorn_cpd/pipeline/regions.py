@@ -11,14 +11,18 @@ from ..geometry.correspondence import correspond
 from ..geometry.lattice import lattice_of
 from ..geometry.pyramid import Pyramid, sample_rows
 from ..geometry.scan import Scan
+from ..transforms import Linear
 from .adapters import Adapted, projected
 from .assessment.verdict import Doubt, Finding, Outcome
 from .scene import Kind, Scene
 from .verification.boundaries import NOISE_ALONE, plain_misfit
+from .verification.coincidence import RESOLUTION
 
 _PLAIN = 1.15 * NOISE_ALONE  # random points whose boundary is this near to a box or a ball have no shape
 _DEEP, _NOTCHED = 3.0, 0.1  # in a convex outline, under this share of the points lie so many steps inside
 _CONVEX = Finding(Doubt.WEAK_EVIDENCE, "only the outline holds the pose, and it may be the edge of the view")
+_EITHER_FACE = Finding(Doubt.RIVALS, "the scan of one face fits either face of the part")
+_LAYERED = 1.6  # kurtosis less squared skewness of the heights: 1 for two layers, and 3 for noise
 _THIN = 0.06  # the thickness of a flat part over its width, as standard deviations
 _LEVEL = 0.5  # neighbours on a flat part differ in height by at least this share of what any two points do
 
@@ -79,11 +83,39 @@ def by_outlines(scene: Scene) -> Adapted | None:
 
     def back(outcome: Outcome) -> Outcome:
         confidence = min(outcome.confidence, 0.5) if doubts else outcome.confidence
-        return flat.back(
-            outlined.back(replace(outcome, findings=outcome.findings + doubts, confidence=confidence))
+        outcome = replace(outcome, findings=outcome.findings + doubts, confidence=confidence)
+        return _on_a_face(
+            flat.back(outlined.back(outcome)), _faces(problem.source, own), _faces(problem.target, other)
         )
 
     return Adapted(outlined.scene, back)
+
+
+def _faces(scan: Scan, axes: Array) -> Array:
+    """Return the offsets (2, 3) of a thin solid's two faces from its middle, or one of zero for a sheet."""
+    heights = scan.pyramid.sample @ axes[2]
+    middle, spread = heights.mean(), heights.std()
+    skewness, kurtosis = (np.mean(((heights - middle) / (spread or 1)) ** power) for power in (3, 4))
+    if spread < RESOLUTION or kurtosis - skewness**2 > _LAYERED:
+        return np.zeros((1, 3))
+    return np.outer(middle + spread * (skewness + np.array([-1, 1]) * math.hypot(2, skewness)) / 2, axes[2])
+
+
+def _on_a_face(outcome: Outcome, own: Array, other: Array) -> Outcome:
+    """Lay a sheet on a face of a solid, and not between the two. Its outline does not say on which."""
+    if len(own) == len(other):
+        return outcome
+    pose = outcome.solution.pose
+    first, second = (
+        Linear.from_parts(pose.linear, pose.translation + gap) for gap in other - own @ pose.linear.T
+    )
+    return replace(
+        outcome,
+        solution=outcome.solution._replace(pose=first),
+        alternatives=(second, *outcome.alternatives),
+        findings=(*outcome.findings, _EITHER_FACE),
+        confidence=outcome.confidence / 2,
+    )
 
 
 def _notched(outline: Boundary) -> bool:
