@@ -59,9 +59,9 @@ def point_to_plane_steps(
     for width in widths:
         equations = tally(source, target, poses, width, 1.5 + 1.5 * width).equations[:, columns]
         mass = equations[:, 0, 0] + equations[:, 1, 1] + equations[:, 2, 2] * (dimension == 3)
-        damped = equations[:, :, columns] + (_DAMPING / target.gain**2 * mass + 1e-9)[:, None, None] * np.eye(
-            len(columns)
-        )
+        normal = equations[:, :, columns]
+        damping = _DAMPING / target.gain**2 * mass + 1e-9 * (1 + np.trace(normal, axis1=1, axis2=2))
+        damped = normal + damping[:, None, None] * np.eye(len(columns))
         steps = np.linalg.solve(damped, equations[:, :, 7:])[:, :, 0]
         half = np.zeros_like(poses)
         half[:, :-1] = (steps[:, : len(basis)] @ basis).reshape(len(poses), dimension, -1) / 2
