@@ -18,7 +18,7 @@ from .summary import Deviation, summarise
 
 Box = tuple[Array, Array]
 
-_TILE = 1_500_000  # points of both clouds
+_TILE = 1_000_000  # points of both clouds
 _BATCH = 256  # blocks of the second cloud that are searched at once
 _SCALE_TILES = 3  # from which M3C2's scales are chosen
 
