@@ -78,12 +78,14 @@ def record(pair: simulated.Pair, effort: int | None) -> Records | None:
     rows, labels, rounds = [], [], []
 
     def error(scene: Scene, hypothesis: Hypothesis) -> float:
-        return (
-            np.inf if pair.open else pair.error(scene.problem.in_input_frames(Linear(hypothesis.pose)).matrix)
-        )
+        """An open motion that the fit has noticed is in the verdict already, and need not be learnt."""
+        space = hypothesis.fit and hypothesis.fit.null_space
+        if pair.open:
+            return np.nan if space and space.free.size else np.inf
+        return pair.error(scene.problem.in_input_frames(Linear(hypothesis.pose)).matrix)
 
     def label(error: float) -> float:
-        return 1.0 if error <= 1 else np.nan if error < UNSURE else 0.0
+        return 1.0 if error <= 1 else 0.0 if error >= UNSURE else np.nan
 
     def recording(plan: Plan) -> Plan:
         def shortlist(scene: Scene, ranked: Ranked) -> Ranked:
