@@ -9,7 +9,7 @@ from sinkhorn_cpd.kernels.voting import AZIMUTHS, correlate, dilate, first_apart
 
 
 @pytest.mark.parametrize("count", [1, 63, 64, 130, 256, 300])
-def test_the_graph_joins_matches_of_equal_length(count):
+def test_the_graph_joins_matches_of_equal_lengths_and_angles(count):
     source, target = np.random.default_rng(count).random((2, count, 3))
     graph = consistency_graph(source, target, 0.1)
     bits = np.unpackbits(graph.view(np.uint8), axis=1, bitorder="little")
@@ -17,6 +17,17 @@ def test_the_graph_joins_matches_of_equal_length(count):
     margin = np.minimum(0.02 * (a + b) - (a - b) ** 2, np.minimum(a, b) - 0.01)
     assert (bits[:, :count] == (margin > 0))[abs(margin) > 1e-5].all()
     assert not bits[:, count:].any()
+
+    n, m = np.random.default_rng(0).uniform(-0.6, 0.6, (2, count, 3))
+    graph = consistency_graph(source, target, 0.1, (n, m), 0.3)
+    bits = np.unpackbits(graph.view(np.uint8), axis=1, bitorder="little")
+    slants = np.einsum("ik,ijk->ij", n, source - source[:, None]) - np.einsum(
+        "ik,ijk->ij", m, target - target[:, None]
+    )
+    margin = np.min(
+        [margin, 0.09 * a + 0.01 - np.maximum(slants**2, slants.T**2), 0.09 - (n @ n.T - m @ m.T) ** 2], 0
+    )
+    assert (bits[:, :count] == (margin > 0))[abs(margin) > 1e-5].all()
 
 
 def test_a_table_keeps_at_most_so_many_of_each_key():

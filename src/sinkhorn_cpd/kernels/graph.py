@@ -6,7 +6,7 @@ from ..cloud import Array
 from .bvh import pack
 from .jit import helper, kernel
 from .pool import over_rows
-from .simd import WIDTH, aligned_zeros, below, count_bits, larger, load, lowest_bit, smaller
+from .simd import WIDTH, aligned_zeros, below, count_bits, load, lowest_bit, smaller
 
 _SAMPLED_EDGES = 24  # of each match, to estimate its triangles
 _CLIQUE_POOL = 48  # a seed's clique is grown from this many of its best-connected neighbours
@@ -61,17 +61,25 @@ def _join(start: int, stop: int, data: Array, squares: Array, graph: Array) -> N
                     a2, b2 = x * x + y * y + z * z, u * u + v * v + w * w
                     # |a - b| < tolerance without a root: (a + b)² is nearly 2 (a² + b²) where it matters.
                     bits = below((a2 - b2) * (a2 - b2), (a2 + b2) * twice) & below(apart2, smaller(a2, b2))
-                    if data.shape[1] > 6:
-                        nx, ny, nz = load(data, t, 6), load(data, t, 7), load(data, t, 8)
-                        mx, my, mz = load(data, t, 9), load(data, t, 10), load(data, t, 11)
-                        a, b, c = data[k, 6, j], data[k, 7, j], data[k, 8, j]
-                        d, e, f = data[k, 9, j], data[k, 10, j], data[k, 11, j]
-                        near = a * x + b * y + c * z - d * u - e * v - f * w
-                        far = nx * x + ny * y + nz * z - mx * u - my * v - mz * w
-                        between = a * nx + b * ny + c * nz - d * mx - e * my - f * mz
-                        bits &= below(larger(near * near, far * far), a2 * turn2 + slack)
-                        bits &= below(between * between, turn2)
                     word |= bits << (WIDTH * part)
+                bits = word if data.shape[1] > 6 else 0
+                while bits:  # few pairs get this far
+                    bit = lowest_bit(bits)
+                    bits &= bits - 1
+                    s, n = np.uint64(4 * column + (bit >> 4)), np.uint64(bit & 15)
+                    near = far = between = square = np.float32(0)
+                    for c in range(3):
+                        own, other = data[s, c, n] - data[k, c, j], data[s, c + 3, n] - data[k, c + 3, j]
+                        near += data[k, c + 6, j] * own - data[k, c + 9, j] * other
+                        far += data[s, c + 6, n] * own - data[s, c + 9, n] * other
+                        between += (
+                            data[k, c + 6, j] * data[s, c + 6, n] - data[k, c + 9, j] * data[s, c + 9, n]
+                        )
+                        square += own * own
+                    limit = square * turn2 + slack
+                    word ^= (
+                        (near * near >= limit) | (far * far >= limit) | (between * between >= turn2)
+                    ) << bit
                 graph[64 * row + i, column] = block[i] = word
             if ahead:
                 _transpose(block)

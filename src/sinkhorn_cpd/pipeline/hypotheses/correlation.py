@@ -160,7 +160,8 @@ def _grid(marks: _Marks, step: float, arm: float, longest: float) -> _Grid:
     ).ravel()
     cells = np.tile((y * width + x)[rows].astype(np.int32), 6)
     table = tabulate(keys.astype(np.int32), cells, layers * AZIMUTHS, len(cells))
-    return _Grid(*dilate(*table, width), width, complex(*low[:2]), low[2], step)
+    starts, entries = dilate(*table, width)
+    return _Grid(starts, entries, width, complex(*low[:2]), low[2], step)
 
 
 def _peaks(voters: _Marks, grid: _Grid, arm: float, near: Near | None) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ def layings(small: Surfels, large: Surfels, near: Near | None) -> list[Laying]:
     for (up, low, areas), (other_up, other_low, other_areas), sign in product(own, other, (1, -1)):
         if near and sign * up @ other_up < math.cos(min(near[2] + 0.1, math.pi)):
             continue
-        shared = sum(np.correlate(b, a[::sign], "full") for a, b in zip(areas, other_areas, strict=True))
+        shared = np.add(*(np.correlate(other_areas[k], areas[k, ::sign], "full") for k in (0, 1)))
         lifts = other_low - sign * low + step * (np.arange(len(shared)) - (areas.shape[1] - 1) * (sign > 0))
         tops = 1 + np.flatnonzero((shared[1:-1] > shared[:-2]) & (shared[1:-1] >= shared[2:]))
         if near:
@@ -49,7 +49,7 @@ def layings(small: Surfels, large: Surfels, near: Near | None) -> list[Laying]:
     chosen = [laying for laying in chosen if laying.share >= _SHARE]
     if near:  # on uneven ground, the guess may know the tilt better than the normals do
         up = other[0][0]
-        chosen.append(Laying(tuple(up), 1, near[0][:3, 3] @ up, tuple(up)))
+        chosen.append(Laying(tuple(up), 1, float(near[0][:3, 3] @ up), tuple(up)))
     return chosen
 
 
