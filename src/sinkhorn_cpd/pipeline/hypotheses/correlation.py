@@ -30,11 +30,8 @@ _APART = 1.5  # in surfels: poses of two layings that are this far apart may lie
 _PEAKS = 8  # of each rotation
 _LONGEST = 5.0  # in mean distances from the centre: marks further out move too far between rotations
 _RIM = 0.5  # what a rim is worth against a wall, since it may be only the limit of a view
-_FLOOR, _RIMMED, _WALL = (
-    0.97,
-    0.7,
-    0.4,
-)  # the normal's z above which it has no azimuth, has rims, or is upward
+_FLOOR, _RIMMED = 0.97, 0.7  # a normal with a higher z has no azimuth; a surface with a higher one has rims
+_WALL = 0.85  # a normal with a lower z faces both ways, so that a rim meets the rounded edge of a solid
 _WEAK = 0.2  # of the mean leverage: surfels with less are no marks
 
 
