@@ -114,6 +114,6 @@ class Result:
 
     def plot(self) -> Any:
         """Return a Plotly figure of both clouds before and after, which a notebook shows."""
-        from .report import plot
+        from .plotting.figures import plot
 
         return plot(*self._points(), self.transform)

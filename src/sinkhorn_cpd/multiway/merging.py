@@ -26,8 +26,9 @@ from .odometry import run_odometry
 from .overlap import Overlaps
 from .pair_selection import join_groups, search_unconfirmed
 from .penetration import check_penetration
+from .placement import Link
 from .pose_graph import inverted, residuals
-from .result import Link, ManyResult
+from .result import ManyResult
 from .submaps import Submaps
 from .view_graph import Pair, ViewGraph
 

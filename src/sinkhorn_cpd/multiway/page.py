@@ -6,11 +6,11 @@ import numpy as np
 
 from ..cloud import Array
 from ..io import PathLike
-from ..report import figures
+from ..plotting import figures
 from ..report.page import surface, write_page
 from ..transforms import Linear
 from .joining import cloud_of
-from .result import Link, ManyResult
+from .placement import Link, Placement
 
 _SHOWN = 120_000  # points of all scans together
 _LISTED = 2000  # links in the table
@@ -28,7 +28,7 @@ def fate(link: Link) -> str:
     return {"good": "dropped as false", "ambiguous": "unused", "failed": "no fit"}[link.verdict]
 
 
-def summary_lines(result: ManyResult) -> dict[str, str]:
+def summary_lines(result: Placement) -> dict[str, str]:
     count, fates = len(result.poses), [fate(link) for link in result.links]
     placed = [scan for scan, pose in enumerate(result.poses) if pose is not None]
     tally = "".join(f", {fates.count(name):,} {name}" for name in _LINES if name in fates)
@@ -43,7 +43,7 @@ def summary_lines(result: ManyResult) -> dict[str, str]:
     return lines
 
 
-def write_report(path: PathLike, result: ManyResult) -> None:
+def write_report(path: PathLike, result: Placement) -> None:
     from plotly.colors import qualitative
 
     placed = {scan: pose for scan, pose in enumerate(result.poses) if pose is not None}
@@ -85,7 +85,7 @@ def _layout(count: int, clouds: dict[int, Array]) -> Array:
     return places
 
 
-def _graph(result: ManyResult, places: Array, colours: list[str]) -> Any:
+def _graph(result: Placement, places: Array, colours: list[str]) -> Any:
     traces = []
     for name, style in reversed(_LINES.items()):
         if ends := [(link.source, link.target) for link in result.links if fate(link) == name]:

@@ -14,13 +14,13 @@ from ..io import PathLike, atomic_write
 from ..io.formats import naming
 from ..io.transforms import exchange, meshlab
 from ..io.transforms.files import beside
-from .result import ManyResult
+from .placement import Placement
 
 FORMAT, VERSION, DIRECTION = "sinkhorn-cpd poses", 1, "scan to common frame"
 _BY_ENDING = {".aln": "meshlab", ".mlp": "meshlab", ".kitti": "kitti", ".tum": "tum"}
 
 
-def save_poses(path: PathLike, result: ManyResult, format: str | None = None) -> None:
+def save_poses(path: PathLike, result: Placement, format: str | None = None) -> None:
     path = Path(path)
     format = format or _BY_ENDING.get(path.suffix.lower(), "scpd")
     placed = {scan: exchange.spatial(pose) for scan, pose in enumerate(result.poses) if pose is not None}
@@ -59,7 +59,7 @@ def load_poses(path: PathLike) -> list[Array | None]:
         return [None if matrix is None else exchange.checked(matrix) for matrix in matrices]
 
 
-def facts(result: ManyResult) -> dict[str, Any]:
+def facts(result: Placement) -> dict[str, Any]:
     """Return the result as JSON holds it."""
     scans = [
         {"name": name, "matrix": None, "reason": result.unplaced[scan]}

@@ -1,68 +1,20 @@
 """What `register_many` returns."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
-from ..cloud import Array, Cloud
+from ..cloud import Cloud
 from ..io import PathLike
-from ..result import Verdict
+from .joining import merged_cloud
+from .placement import Placement
+from .poses import save_poses
 
 
-@dataclass(frozen=True, eq=False)
-class Link:
-    """A pair that was tried.
-
-    Attributes:
-        source, target: The scans' places in the list.
-        verdict, reasons, overlap, rmse: As `register` gives them.
-        matrix: What the pair alone gave, from source to target.
-        kept: Whether the poses rest on it. A "good" link that is not kept was contradicted by others.
-        misfit: How far the poses leave it unmet at its overlap, in the scans' unit; NaN between groups.
-    """
-
-    source: int
-    target: int
-    verdict: Verdict
-    reasons: tuple[str, ...]
-    overlap: float
-    rmse: float
-    matrix: Array = field(repr=False)
-    kept: bool
-    misfit: float
-
-
-@dataclass(frozen=True, eq=False)
-class ManyResult:
-    """A pose for each scan that fits, and how far to trust them.
-
-    Attributes:
-        poses: For each scan, the matrix that takes it to the common frame, or None if it is unplaced. The
-            frame is that of the first scan in the largest group.
-        verdict: "good" if every scan is placed beyond doubt, "failed" if no two fit, and else "ambiguous".
-        reasons: Why, in plain words.
-        unplaced: The reason for each scan without a pose, by its place in the list.
-        groups: Each set of two or more scans that fit together, the largest first: the matrix that takes
-            each member to the frame of the group's first.
-        links: Every pair that was tried.
-        names: Each scan's path, or "scan 3" for one that was given in memory.
-    """
-
-    poses: list[Array | None] = field(repr=False)
-    verdict: Verdict
-    reasons: tuple[str, ...]
-    unplaced: dict[int, str]
-    groups: tuple[dict[int, Array], ...] = field(repr=False)
-    links: tuple[Link, ...] = field(repr=False)
-    names: tuple[str, ...] = field(repr=False)
-    scans: tuple[Any, ...] = field(repr=False)
+class ManyResult(Placement):
+    """A pose for each scan that fits, and how far to trust them. See `Placement` for the fields."""
 
     def merged(self, spacing: float | None = None) -> Cloud:
         """Return the placed scans as one cloud, with their attributes and each point's `scan` number.
 
         With a `spacing`, only the first point in each cell of that width is kept.
         """
-        from .joining import merged_cloud
-
         return merged_cloud(self.scans, self.poses, spacing, self.names)
 
     def save(self, path: PathLike, format: str | None = None) -> None:
@@ -70,8 +22,6 @@ class ManyResult:
 
         By default .aln, .kitti and .tum name their formats, and any other ending ours.
         """
-        from .poses import save_poses
-
         save_poses(path, self, format)
 
     def report(self, path: PathLike) -> None:

@@ -1,6 +1,5 @@
-"""Pictures of a registration: a figure for notebooks, and one offline page."""
+"""Offline pages of registrations, comparisons and inspections."""
 
-from .figures import plot
 from .page import write_report
 
-__all__ = ["plot", "write_report"]
+__all__ = ["write_report"]

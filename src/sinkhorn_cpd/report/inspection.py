@@ -7,7 +7,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..io import PathLike
-from . import colours, figures
+from ..plotting import colours, figures
 from .page import stamp, write_page
 
 if TYPE_CHECKING:

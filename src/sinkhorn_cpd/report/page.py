@@ -8,8 +8,9 @@ from ..cloud import Array, Cloud
 from ..geometry.mesh import sample_surface
 from ..io import PathLike, atomic_write
 from ..jobs.identity import release
+from ..plotting import figures
 from ..result import Result
-from . import figures, words
+from . import words
 
 if TYPE_CHECKING:
     from ..deviation import Deviation

@@ -1,7 +1,7 @@
 """Findings, and the one place that turns them into a verdict."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -22,6 +22,7 @@ class Doubt(Enum):
     RIVALS = auto()  # distinct transforms fit as well
     DEGENERATE = auto()  # the data leave a motion open
     DISTORTED = auto()  # a warp fits, but folds in places
+    INCOMPLETE = auto()  # some scans of a merge have no pose
     HINT = auto()  # a likely cause of the other findings, which decides nothing
 
 
@@ -33,6 +34,13 @@ class Finding(NamedTuple):
 
     doubt: Doubt
     reason: str
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    doubts = {finding.doubt for finding in findings} - {Doubt.HINT}
+    if doubts & REFUTING:
+        return "failed"
+    return "ambiguous" if doubts else "good"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +67,7 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        doubts = {finding.doubt for finding in self.findings} - {Doubt.HINT}
-        if doubts & REFUTING:
-            return "failed"
-        return "ambiguous" if doubts else "good"
+        return verdict_of(self.findings)
 
     @property
     def reasons(self) -> tuple[str, ...]:

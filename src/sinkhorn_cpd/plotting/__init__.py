@@ -1,0 +1,1 @@
+"""Plotly figures of clouds and deviations. `report` puts them on pages."""
