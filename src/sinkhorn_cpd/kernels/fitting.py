@@ -271,3 +271,10 @@ def affine_equations(moved: Array, goals: Array, weights: Array, precision: Arra
     for k in range(12 * 16):
         whole[k >> 4, k & 15] = sums[_FACTORS[k >> 4], _TERMS[k & 15]]
     return whole
+
+
+@kernel
+def nearest_rotations(matrices: Array) -> None:
+    """Replace each of the (N, D, D) matrices by the rotation that is nearest to it."""
+    for i in range(len(matrices)):
+        _nearest_rotation(matrices[i])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.backend import Backend
-from ..protocols import Matches, State
+from ..protocols import Matcher, Matches, State
 
 _REACH = 4.0  # in σ
 _FLOOR = 1e-12
@@ -108,7 +108,7 @@ class Across:
     Along a surface the prior then decides. The precision is in the unit 1 / σ², as that of a round Gaussian.
     """
 
-    matcher: Slack
+    matcher: Matcher
     refresh: int = 3  # iterations for which one precision, and so one Gram matrix, serves
     _seen: tuple[Array, Array] = field(init=False)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from .evidence import Evidence
 
 _RESOLVED = 1.5  # a band joins in once it is this many σ wide
 _DOUBT = 0.02  # the degrees of freedom for which a band's first variance counts
+# For a source that is seen in part: the width, in radii, above which a band is expected to move it this share
+# of the usual; and the degrees of freedom for which that counts.
+_WIDE, _LOCAL, _LOCAL_DOUBT = 0.6, 0.15, 3.0
 _ROUGH = 180  # features that tell one start from another
 
 
@@ -81,6 +85,8 @@ class Elastic:
             the last step (Nesterov's method).
         learns: Whether each band's variance follows the data (MacKay's evidence updates).
         scaled: Whether growing costs nothing, as turning does.
+        local: Whether the source is seen only in part. Strain of the whole and wide bends are then unlikely
+            beforehand, since they would carry the shape of the seen part over to the rest.
         most: Bands that would bring the features beyond this number are left out.
     """
 
@@ -89,6 +95,7 @@ class Elastic:
     momentum: float = 0.7
     learns: bool = True
     scaled: bool = False
+    local: bool = False
     most: float = math.inf
     braces: Braces | None = None
     locks: None = None
@@ -102,12 +109,24 @@ class Elastic:
         """Return the model that bends in this many bands at most."""
         return replace(self, most=self.basis.stops[: 2 + bands][-1])
 
+    @cached_property
+    def _prior(self) -> tuple[Array, Array]:
+        """Each band's first variance, and the degrees of freedom for which it counts."""
+        wide = self.local & (np.array(self.basis.widths) > _WIDE * self.basis.radius)
+        return self.basis.variances * np.where(wide, _LOCAL**2, 1), np.where(wide, _LOCAL_DOUBT, _DOUBT)
+
+    @property
+    def for_parts(self) -> "Elastic":
+        """The model for a source that is seen in part: what is not seen keeps its shape."""
+        bends = len(self.basis.stops) > 2
+        return replace(self, local=bends, scaled=bends)
+
     def lifted(self, pose: Linear) -> Deformation:
         """Return a linear pose as a deformation that is not yet bent."""
         left, scales, right = np.linalg.svd(pose.linear)
         scale = math.exp(np.log(scales).mean())
         coefficients = np.vstack([pose.translation, pose.linear.T])
-        variances = np.array(self.basis.variances) * scale**2
+        variances = self._prior[0] * scale**2
         return Deformation(self.basis, coefficients, coefficients, scale * left @ right, variances)
 
     def fit(self, state: State, matches: Matches) -> Deformation:
@@ -162,9 +181,10 @@ class Elastic:
 
     def _learnt(self, strain: Array, freedom: Array, scale: float) -> Array:
         """Return each band's squared size for each degree of freedom that the data decide."""
-        bands, first = self.basis.bands[: len(strain)], np.array(self.basis.variances) * scale**2
+        bands, first = self.basis.bands[: len(strain)], self._prior[0] * scale**2
+        doubt = self._prior[1]
         squares = np.bincount(bands, np.einsum("ij,ij->i", strain, strain), len(first))
-        variances = (squares + _DOUBT * first) / (np.bincount(bands, freedom, len(first)) + _DOUBT)
+        variances = (squares + doubt * first) / (np.bincount(bands, freedom, len(first)) + doubt)
         variances[:2] = first[:2]
         return variances
 

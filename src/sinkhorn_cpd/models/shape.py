@@ -93,6 +93,10 @@ class Statistical:
     def rough(self) -> "Statistical":
         return self
 
+    @property
+    def for_parts(self) -> "Statistical":
+        return self
+
     def lifted(self, pose: Linear) -> Instance:
         return Instance(self.modes, np.zeros(len(self.modes.deviations)), pose, pose.scale)
 

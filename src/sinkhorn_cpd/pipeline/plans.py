@@ -22,11 +22,13 @@ from .hypotheses.multistart import centred_rotations, from_all_rotations
 from .hypotheses.point_pairs import by_point_pairs
 from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
+from .hypotheses.warps.neighbourhoods import shared_neighbourhood
 from .hypothesis import Hypothesis, Ranked
 from .refinement.finalists import fit_the_winner, refine_finalists
 from .refinement.open_motions import undo_open_motions
 from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
+from .refinement.warps.outlines import shift_cyclically
 from .refinement.warps.unfolding import unfold
 from .regions import by_boundaries, by_outlines
 from .resolution import FINE, FINEST, ROUGH
@@ -115,18 +117,19 @@ TABLE: dict[Kind, tuple[Plan | Adapter, ...]] = {
 
 WARP: Plan[list[Start], WarpHypothesis] = Plan(
     rounds=(
-        (starts.upright,),
+        (shared_neighbourhood, starts.upright),
         (starts.rotated,),
-        (starts.partial, starts.cluttered),
-        (starts.evenly_weighted,),
+        (starts.partial,),
+        (starts.cluttered, starts.evenly_weighted),
     ),
     verify=warp_ranking.verify,
     decided=warp_ranking.decided,
-    refiners=(anneal_finalists, fit_finely, assign_one_to_one, unfold),
+    refiners=(anneal_finalists, fit_finely, shift_cyclically, assign_one_to_one, unfold),
     assess=warp_findings.assess,
 )
 GUIDED_WARP = replace(
-    WARP, rounds=((starts.at_the_guess,), (starts.near_the_guess,), (starts.evenly_weighted,))
+    WARP,
+    rounds=((shared_neighbourhood, starts.at_the_guess), (starts.near_the_guess,), (starts.evenly_weighted,)),
 )
 
 

@@ -9,7 +9,8 @@ from ..cloud import Array
 from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid, sample_rows
 from ..matching.mixture import box_volume
-from ..matching.slack import Slack
+from ..matching.reciprocal import Reciprocal
+from ..matching.slack import Across, Slack
 from ..models.elastic import Deformation, Elastic
 from ..models.shape import Instance, Statistical
 from ..protocols import Matcher, Schedule
@@ -20,6 +21,9 @@ from ..solvers.loop import Levels, Solution, alternate
 from ..transforms import Linear
 
 CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
+SURFACE_CELLS = 3000  # enough to show a surface to a warp with a few hundred controls
+HOLLOW = 0.5  # a cloud with this many dimensions fewer than its space is a surface or a curve
+CURVE = 1.4  # a cloud of fewer dimensions is a curve
 _RATE = 0.88  # σ falls by this factor in each iteration
 _PROBES = 2500  # source points at which coincidence and distortion are measured
 
@@ -37,12 +41,18 @@ class OutlierModel(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A proposal: the pose and the σ from which to anneal, on a problem whose points may be reweighted."""
+    """A proposal: the pose and the σ from which to anneal, on a problem whose points may be reweighted.
+
+    A `near` start is refined by nearest neighbours instead. Blur would draw it out of place, since it hides
+    where a partial view ends. One with `pairs`, (K, 2) rows of both clouds, grows from them.
+    """
 
     problem: Problem
     pose: Linear
     assumed: OutlierModel
     sigma: float
+    near: bool = False
+    pairs: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,12 @@ class _Scaled:
 
     def at(self, size: float) -> Cells:
         return self.pyramid.at(size / self.scale)
+
+
+def has_mesh(problem: Problem) -> bool:
+    """Whether either cloud is our samples of a mesh, which the other cannot share."""
+    clouds = problem.source.cloud, problem.target.cloud
+    return any(cloud is not None and cloud.faces is not None and len(cloud.faces) for cloud in clouds)
 
 
 def probes(cloud: Pyramid, count: int = _PROBES) -> Cells:
@@ -133,7 +149,8 @@ class WarpHypothesis:
     def finest(self) -> float:
         """The narrowest cell worth its cost; 0 for the points themselves."""
         clouds = (self.problem.source.pyramid, self.scale), (self.problem.target.pyramid, 1.0)
-        return max(scale * cloud.size_for(WARP_CELLS) * (len(cloud) > WARP_CELLS) for cloud, scale in clouds)
+        most = SURFACE_CELLS if has_mesh(self.problem) else WARP_CELLS
+        return max(scale * cloud.size_for(most) * (len(cloud) > most) for cloud, scale in clouds)
 
     @cached_property
     def spacing(self) -> float:
@@ -159,6 +176,15 @@ class WarpHypothesis:
         schedule = Annealed(sigma, _RATE, 200, cell=CELL, finest=self.finest, stretch=1, tolerance=math.inf)
         solution = self.after(matcher, schedule, self.sigma, model=model).solution._replace(converged=False)
         return replace(self, solution=solution, sigma=sigma, outliers=matcher.outliers)
+
+    def on_nearest(self, cells: int, steps: int, model: WarpModel | None = None) -> "WarpHypothesis":
+        """Take point-to-plane steps between reciprocal neighbours, on about so many cells of the source."""
+        source, target = self.problem.source.pyramid, self.problem.target.pyramid
+        size = max(self.scale * source.size_for(cells), self.scale * source.spacing, target.dense_spacing)
+        schedule, matcher = Annealed(0.7 * size, 1, steps, stretch=1, tolerance=0.03), Across(Reciprocal(6))
+        own, other = source.cells(size / self.scale), target.cells(size)
+        found = self.after(matcher, schedule, 0.7 * size, source=own, target=other, model=model)
+        return replace(found, sigma=0.7 * size)
 
     def after(
         self,

@@ -1,12 +1,11 @@
 """The poses from which warps start, and what each assumes to be missing."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from ....recipes.base import Problem
 from ....transforms import Linear
 from ...scene import Scene
 from ...verification.screening import verify_surfaces
+from ...verification.warps.agreement import agreement
 from ...warp import OutlierModel, Ranked, Start
 from ..features import coarse_features
 from ..given import as_given
@@ -30,7 +30,9 @@ CROPPED = OutlierModel(present=0.7, outliers=0.02, cropped=True)
 _WIDE, _NARROW = 0.4, 0.22  # the first σ, in radii
 _DISTINCT = 0.35  # in radii: nearer starts lead to the same warp
 _SWEPT = 3  # the most poses taken from one sweep
-_CIRCLE = 10
+_CIRCLE = 10  # starts round the circle, in 2-D
+_SCREEN = 0.15  # in radii: the blur under which poses are compared before they are bent
+_SMALLER, _END_CELLS = 0.85, 400  # the ratio of radii at which a cloud may be an end of the other; its cells
 
 
 class Extent(NamedTuple):
@@ -85,6 +87,30 @@ class _Starts:
         sigma = _NARROW * min(self.other.radius, pose.scale * self.own.radius)
         return Start(self.problem, pose, CROPPED, sigma)
 
+    def near(self, pose: Linear) -> Start:
+        return self.part(pose)._replace(near=True)
+
+    def likeliest(self, poses: list[Linear]) -> list[Linear]:
+        """Return the few poses that fit best as they are."""
+        width = max(_SCREEN * self.other.radius, self.target.dense_spacing)
+        return sorted(poses, key=lambda pose: -agreement(self.problem, pose, pose.scale, width).score)[
+            :_SWEPT
+        ]
+
+    def at_the_ends(self) -> list[Linear]:
+        """If one cloud is smaller, lay it on an end of the other that has its size."""
+        given, found = self.problem.given, []
+        ratio = self.other.radius / (given.scale * self.own.radius)
+        if _SMALLER < ratio < 1 / _SMALLER or min(len(self.source), len(self.target)) < _END_CELLS:
+            return []
+        for end in _ends(self.source, ratio) if ratio < 1 else _ends(self.target, 1 / ratio):
+            clouds = (end, self.target) if ratio < 1 else (self.source, end)
+            for side in self.sides:
+                found += _distinct(map(Linear, multistart(*clouds, side, self.problem.backend)), self.own)[
+                    :_SWEPT
+                ]
+        return found
+
     def multistart(self, scaled: bool) -> list[Linear]:
         found = (
             multistart(self.source, self.target, side, self.problem.backend, scaled) for side in self.sides
@@ -103,13 +129,10 @@ class _Starts:
         return _distinct([self.centred, *self.swept, *poses], own)[1:]
 
 
-_SHARED: WeakKeyDictionary[Scene, _Starts] = WeakKeyDictionary()
-
-
 def _shared(scene: Scene) -> _Starts:
-    if scene not in _SHARED:
-        _SHARED[scene] = _Starts(scene.problem)
-    return _SHARED[scene]
+    if _Starts not in scene.derived:
+        scene.derived[_Starts] = _Starts(scene.problem)
+    return scene.derived[_Starts]
 
 
 def at_the_guess(scene: Scene, ranked: Ranked) -> list[Start]:
@@ -120,7 +143,7 @@ def at_the_guess(scene: Scene, ranked: Ranked) -> list[Start]:
 def near_the_guess(scene: Scene, ranked: Ranked) -> list[Start]:
     """Propose the guess with more blur, with clutter, and with a missing part."""
     starts, pose = _shared(scene), scene.problem.start
-    return [starts.whole(pose), starts.whole(pose, starts.unusual), starts.part(pose)]
+    return [starts.whole(pose), starts.whole(pose, starts.unusual), starts.part(pose), starts.near(pose)]
 
 
 def upright(scene: Scene, ranked: Ranked) -> list[Start]:
@@ -149,13 +172,13 @@ def partial(scene: Scene, ranked: Ranked) -> list[Start]:
     if np.linalg.norm(given(own.centre) - other.centre) < other.radius + given.scale * own.radius:
         poses.append(given)
     poses += starts.swept or starts.rotated
-    if given.dimension <= 3:
-        rigid = Scene(replace(problem, kind="rigid", model=Rigid(), progress=None))
-        best = verify_surfaces(rigid, (), np.concatenate([as_given(rigid, ()), coarse_features(rigid, ())]))[
-            :1
-        ]
-        poses += [*starts.multistart(scaled=False), *(Linear(hypothesis.pose) for hypothesis in best)]
-    return [starts.part(pose) for pose in poses]
+    if given.dimension > 3:
+        return [starts.part(pose) for pose in poses]
+    rigid = Scene(replace(problem, kind="rigid", model=Rigid(), progress=None))
+    matched = verify_surfaces(rigid, (), np.concatenate([as_given(rigid, ()), coarse_features(rigid, ())]))
+    swept = starts.likeliest([*starts.multistart(scaled=False), *starts.at_the_ends()])
+    unscaled = _distinct([*(Linear(best.pose) for best in matched[:1]), *swept], own)
+    return [*map(starts.part, _distinct(unscaled + poses, own)), *map(starts.near, unscaled)]
 
 
 def evenly_weighted(scene: Scene, ranked: Ranked) -> list[Start]:
@@ -164,6 +187,19 @@ def evenly_weighted(scene: Scene, ranked: Ranked) -> list[Start]:
         return []
     first = (at_the_guess, near_the_guess) if is_guided(problem) else (upright, rotated)
     return [start for generate in first for start in generate(Scene(problem), ranked)]
+
+
+def _ends(cloud: Pyramid, ratio: float) -> Iterator[Pyramid]:
+    """Yield the part at each end of the longest axis whose radius is nearest to this share of the whole's."""
+    cells, extent = cloud.cells(cloud.size_for(2 * _END_CELLS)), Extent.of(cloud)
+    order = np.argsort(cells.points @ extent.axes[:, -1])
+    for rows in (order, order[::-1]):
+        points, counts = cells.points[rows], np.arange(1, len(rows) + 1)
+        squares = (
+            np.cumsum((points**2).sum(axis=1)) / counts - (points.cumsum(axis=0) ** 2).sum(axis=1) / counts**2
+        )
+        count = max(int(abs(squares - ratio**2 * squares[-1]).argmin()), len(rows) // 5)
+        yield Pyramid(points[:count], cells.weights[rows[:count]])
 
 
 def _rotations(own: Extent, other: Extent, handedness: float) -> list[Array]:

@@ -8,10 +8,8 @@ from ...scene import Scene
 from ...verification.warps.coincidence import MOSTLY, is_dense, snapped, tested
 from ...verification.warps.patterns import ALIKE, follow_pattern, pattern_correlation
 from ...verification.warps.ranking import finalists, in_detail, in_order, is_small, rivals
-from ...warp import CELL, Ranked, WarpHypothesis
+from ...warp import CELL, HOLLOW, SURFACE_CELLS, Ranked, WarpHypothesis, has_mesh
 
-_SURFACE_CELLS = 3000
-_HOLLOW = 0.5  # a cloud with this many dimensions fewer than its space is a surface or a curve
 _FEW = 300  # so few points show no surface
 
 
@@ -34,6 +32,8 @@ def fit_finely(scene: Scene, ranked: Ranked) -> Ranked:
 
 def _finished(warp: WarpHypothesis) -> WarpHypothesis:
     source, dense = warp.problem.source.pyramid, is_dense(warp)
+    if has_mesh(warp.problem):
+        return along_normals(warp)
     if not dense and (found := snapped(warp, MOSTLY)):
         return found
     if warp.patterned:
@@ -42,7 +42,7 @@ def _finished(warp: WarpHypothesis) -> WarpHypothesis:
     if alike or len(source) < _FEW:
         schedule = Estimated(12, CELL, warp.finest, relaxation=1, cooling=1, tolerance=0.02)
         return replace(warp.after(replace(warp.matcher(), debiased=False), schedule, warp.sigma), alike=alike)
-    if source.spread < source.dimension - _HOLLOW:
+    if source.spread < source.dimension - HOLLOW:
         warp = along_normals(warp)
     if dense and (warp := follow_pattern(warp)).alike:
         return snapped(warp, MOSTLY) or warp
@@ -51,7 +51,9 @@ def _finished(warp: WarpHypothesis) -> WarpHypothesis:
 
 def along_normals(warp: WarpHypothesis) -> WarpHypothesis:
     """Take point-to-plane steps, in which the prior decides how the surface slides."""
-    spacing = max(warp.spacing, warp.scale * warp.problem.source.pyramid.size_for(_SURFACE_CELLS))
+    if warp.start.near:
+        return warp.on_nearest(SURFACE_CELLS, 9)
+    spacing = max(warp.spacing, warp.scale * warp.problem.source.pyramid.size_for(SURFACE_CELLS))
     matcher = Across(replace(warp.matcher(), present=0.0, outliers=max(warp.outliers, 0.1), debiased=True))
     schedule = Annealed(0.6 * spacing, 0.85, 9, cell=0, finest=spacing, stretch=1, tolerance=0.02)
     return warp.after(matcher, schedule, spacing)

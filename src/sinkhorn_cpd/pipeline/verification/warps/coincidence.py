@@ -14,7 +14,7 @@ from ....kernels.neighbours import nearest
 from ....matching.filtered import Filtered
 from ....recipes.base import Problem
 from ....schedules import Estimated
-from ...warp import WarpHypothesis, probes
+from ...warp import WarpHypothesis, has_mesh, probes
 from .patterns import follow_pattern
 
 _STAGE = 0.65  # σ falls by this factor between two tests
@@ -26,7 +26,7 @@ _FINEST = 0.008  # in radii: below this σ, soft matches hardly move a warp alon
 
 def tested(warp: WarpHypothesis) -> WarpHypothesis:
     """Anneal to the points' spacing, once, and stop early if nearly all come to coincide."""
-    if warp.tested:
+    if warp.tested or has_mesh(warp.problem):
         return warp
     warp, last = replace(warp, tested=True), max(0.5 * warp.spacing, _FINEST * warp.problem.target.radius)
     while True:

@@ -8,14 +8,13 @@ from ....matching.pattern import Flow, Pattern
 from ....recipes.base import Problem
 from ....schedules import Annealed
 from ....transforms import Transform
-from ...warp import WarpHypothesis, probes
+from ...warp import CURVE, WarpHypothesis, probes
 
 ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
 _PROMISING, _CERTAIN = 0.4, 0.9  # those above which to begin, and to keep a stage whatever follows
 _MARKS = 4000  # source points at which the patterns are compared
 _FIRST, _LAST = 0.02, 0.0015  # σ in radii, if the spacing is finer
-_CURVE = 1.4  # a cloud of fewer dimensions is a curve
-# Along one, a warp first slides from this many times the first σ, trusting the data this much more.
+# Along a curve, a warp first slides from this many times the first σ, trusting the data this much more.
 _SLIDE, _TRUST, _SLIDE_STEPS = 6, 6, 30
 _THIN = 0.5  # a source that lacks fewer dimensions than this shows no relief
 _LARGE = 30_000
@@ -56,7 +55,7 @@ def follow_pattern(warp: WarpHypothesis) -> WarpHypothesis:
     problem, scale, backend = warp.problem, warp.scale, warp.problem.backend
     source, last, kept = problem.source.pyramid, finest_sigma(problem, scale), warp
     marks, sigma, level = probes(source, _MARKS), max(_FIRST * problem.target.radius, 1.5 * last), None
-    if source.spread < _CURVE:
+    if source.spread < CURVE:
         warp = _slid(warp, sigma)
     hopeful = pattern_correlation(problem, warp.pose.transform, scale, sigma) > _PROMISING
     while hopeful:
@@ -86,5 +85,5 @@ def _slid(warp: WarpHypothesis, last: float) -> WarpHypothesis:
 
 
 def _level(cloud: Pyramid, sigma: float) -> Cells:
-    cell = _CELL * sigma / (8 if cloud.spread < _CURVE else 1)
+    cell = _CELL * sigma / (8 if cloud.spread < CURVE else 1)
     return cloud.at(cell if len(cloud) > _CROWDED * cloud.count_at(sigma) else 0.0)

@@ -16,6 +16,7 @@ from ...scene import Scene
 from ...warp import CELL, Ranked, Start, WarpHypothesis, WarpModel
 from .agreement import Agreement, agreement
 from .coincidence import tested
+from .growing import grown
 
 # In radii: the σ at which warps are first compared, and the blurs of the two comparisons.
 _COARSE, _BLURS = 0.1, (0.08, 0.04)
@@ -37,16 +38,21 @@ def verify(scene: Scene, ranked: Ranked, starts: Sequence[Start]) -> Ranked:
     """Rank new starts among the warps so far. If the best is promising, see whether its points coincide."""
     if not starts or (ranked and ranked[0].same_samples):
         return ranked
-    model = ranked[0].model if ranked else _model(scene.problem)
+    model = _model(scene.problem)
+    if (pairs := starts[0].pairs) is not None:
+        return (found,) if (found := grown(WarpHypothesis.at(starts[0], model), pairs)) else ranked
     best, *others = in_order([*ranked, *(_coarse(start, model, _marked(scene)) for start in starts)])
     return tested(best) if _promising(best, bool(others)) or is_small(scene.problem) else best, *others
 
 
 def decided(scene: Scene, ranked: Ranked) -> bool:
-    """Whether the best warp has the target's own points, or lays all on all with little bending."""
+    """Whether the best warp has the target's own points, or bends little and misses only what it assumes."""
     best, compared = ranked[0], len(ranked) > 1
-    whole = _promising(best, compared) and best.complete and not is_small(scene.problem)
-    return best.same_samples or (whole and best.energy < (_EASY if compared else _MILD))
+    if best.same_samples or is_small(scene.problem) or not _promising(best, compared):
+        return best.same_samples
+    if best.start.assumed.cropped:
+        return best.energy < _MILD
+    return best.complete and best.energy < (_EASY if compared else _MILD)
 
 
 def is_small(problem: Problem) -> bool:
@@ -94,12 +100,15 @@ def _model(problem: Problem) -> WarpModel:
 
 
 def _coarse(start: Start, model: WarpModel, cells: Cells) -> WarpHypothesis:
-    problem, warp = start.problem, WarpHypothesis.at(start, model)
+    problem, warp = start.problem, WarpHypothesis.at(start, model.for_parts if start.near else model)
     source = problem.source.pyramid
     sigma = _COARSE * min(problem.target.radius, warp.scale * problem.source.radius)
     if len(source) > _SMALL:
         sigma = min(sigma, warp.scale * source.size_for(_CELLS) / CELL)
-    warp = warp.annealed(min(max(sigma, 0.5 * warp.spacing), 0.7 * start.sigma), model.rough)
+    if start.near:
+        warp = warp.on_nearest(1000, 9, warp.model.rough)
+    else:
+        warp = warp.annealed(min(max(sigma, 0.5 * warp.spacing), 0.7 * start.sigma), model.rough)
     marks, (fit, score) = warp.pose.apply(cells.points), _measured(warp, _BLURS[0])
     given = problem.start if problem.landmarks is not None else problem.given
     everted = _eversion(start.pose.apply(cells.points), marks, cells.presence)
