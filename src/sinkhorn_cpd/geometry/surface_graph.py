@@ -53,6 +53,15 @@ class SurfaceGraph:
         return float(np.sqrt(self.areas.sum()))
 
     @cached_property
+    def shares(self) -> Array:
+        return self.areas / self.areas.sum()
+
+    @property
+    def openness(self) -> float:
+        """The length of the mean normal, which is 0 for a closed surface."""
+        return float(np.linalg.norm(self.shares @ self.normals))
+
+    @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.points)
 

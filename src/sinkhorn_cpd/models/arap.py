@@ -28,7 +28,7 @@ class AsRigidAsPossible:
     """
 
     def __init__(self, graph: SurfaceGraph, scale: float) -> None:
-        self.graph, self.scale, self.shares = graph, scale, graph.areas / graph.areas.sum()
+        self.graph, self.scale, self.shares = graph, scale, graph.shares
         first, second = graph.two_ring.nonzero()
         self._rest, count = scale * (graph.points[first] - graph.points[second]), len(graph)
         squares = np.einsum("ij,ij->i", self._rest, self._rest)

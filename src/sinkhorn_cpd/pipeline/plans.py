@@ -26,6 +26,7 @@ from .hypotheses.warps.neighbourhoods import shared_neighbourhood
 from .hypothesis import Hypothesis, Ranked
 from .refinement.finalists import fit_the_winner, refine_finalists
 from .refinement.open_motions import undo_open_motions
+from .refinement.warps.articulation import articulate
 from .refinement.warps.finishing import anneal_finalists, fit_finely
 from .refinement.warps.lattices import assign_one_to_one
 from .refinement.warps.outlines import shift_cyclically
@@ -124,7 +125,7 @@ WARP: Plan[list[Start], WarpHypothesis] = Plan(
     ),
     verify=warp_ranking.verify,
     decided=warp_ranking.decided,
-    refiners=(anneal_finalists, fit_finely, shift_cyclically, assign_one_to_one, unfold),
+    refiners=(anneal_finalists, fit_finely, shift_cyclically, assign_one_to_one, unfold, articulate),
     assess=warp_findings.assess,
 )
 GUIDED_WARP = replace(

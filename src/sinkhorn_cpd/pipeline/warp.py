@@ -19,6 +19,7 @@ from ..recipes.options import WARP_CELLS
 from ..schedules import Annealed
 from ..solvers.loop import Levels, Solution, alternate
 from ..transforms import Linear
+from .posture import Misfit
 
 CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which shows how a surface slides.
 SURFACE_CELLS = 3000  # enough to show a surface to a warp with a few hundred controls
@@ -53,6 +54,23 @@ class Start(NamedTuple):
     sigma: float
     near: bool = False
     pairs: Array | None = None
+
+
+class Articulation(NamedTuple):
+    """How the best change of posture fitted.
+
+    Attributes:
+        scale: Of the target to the source.
+        shares, other_shares: Of the area, at each node of the source and of the target.
+        margin: By how much the next best posture fits worse.
+    """
+
+    misfit: Misfit
+    scale: float
+    shares: Array
+    other_shares: Array
+    one_sided: bool
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -101,6 +119,7 @@ class WarpHypothesis:
         tested: Whether it has been annealed to the points' spacing, to see if they coincide.
         coincident: Whether nearly every point lies on one of the other cloud.
         patterned, alike: Whether the clouds have one pattern of samples at some σ, and at the finest.
+        articulation: How a change of posture fitted, if `solution` holds its `GraphWarp` instead.
     """
 
     start: Start
@@ -118,6 +137,7 @@ class WarpHypothesis:
     coincident: bool = False
     patterned: bool = False
     alike: bool = False
+    articulation: Articulation | None = None
 
     @classmethod
     def at(cls, start: Start, model: WarpModel) -> "WarpHypothesis":

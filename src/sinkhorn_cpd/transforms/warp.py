@@ -36,6 +36,11 @@ class Warp(Transform):
     def dimension(self) -> int:
         return self.corners.shape[1]
 
+    @property
+    def rough_inverse(self) -> "Warp | None":
+        """For a warp that may tear space, a map back that is exact on its source."""
+        return None
+
     def inverse(self) -> "Warp":
         return self._back(Inverse(self))
 
@@ -155,6 +160,12 @@ class Inverse(Warp):
             goals = points[rows]
             # Far from the warp or from the origin, rounding sets the limit.
             bounds = _SOLVED * (size + abs(goals - middle).max(axis=1)) + 1e-14 * abs(goals).max(axis=1)
+            if rough := self.warp.rough_inverse:
+                # Space that opened between two limbs may come from nowhere. It goes back with the nearer.
+                found[rows] = guess = rough.apply(goals)
+                solved = np.delete(np.arange(len(rows)), self._newton(guess, goals, bounds))
+                found[rows[solved]] = guess[solved]
+                continue
             near = tree.query(goals.clip(middle - 1e6 * size, middle + 1e6 * size))[1]
             guess = nodes[near] + (goals - tree.data[near]) @ back
             missed = self._newton(guess, goals, bounds)

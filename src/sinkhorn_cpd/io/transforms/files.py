@@ -31,6 +31,7 @@ KINDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "thin-plate spline": ("radial", "SplineWarp", ("frame", "box", "linear", "controls", "weights")),
     "shape": ("shape", "ShapeWarp", ("frame", "pose", "nodes", "offsets", "coefficients")),
     "displacement field": ("grid", "GridWarp", ("frame", "vectors")),
+    "graph warp": ("graph", "GraphWarp", ("frame", "nodes", "images", "slopes")),
     "chain": ("warp", "Chain", ("steps",)),
     "inverse": ("warp", "Inverse", ("warp",)),
 }

@@ -1,49 +1,51 @@
-"""The findings on an affine map or a warp: does it fit, does it fold, and do the shapes decide it?"""
+"""The findings on an affine map or a warp: does it explain both clouds, at what strain, and is it decided?"""
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from ....kernels.backend import CPU
+from ....cloud import Array
 from ....kernels.bvh import pack
 from ....kernels.neighbours import nearest
-from ....matching.slack import seen_directions
-from ....models.motion import generators, normal_equations
 from ....recipes.base import Problem
 from ....solvers.loop import Solution
 from ....transforms import Linear, Transform
+from ....transforms.graph import GraphWarp
 from ...scene import Scene
-from ...verification.warps.agreement import Agreement, agreement
-from ...verification.warps.coincidence import NEARLY_ALL, coinciding
+from ...verification.warps.agreement import agreement
+from ...verification.warps.coincidence import NEARLY_ALL, coinciding, paired_noise
+from ...verification.warps.contact import FORKED, STRAINED, contact
 from ...verification.warps.patterns import ALIKE, pattern_correlation, relief
 from ...verification.warps.ranking import is_small
-from ...warp import Ranked, probes
-from ..degeneracy import in_words
+from ...warp import Articulation, Ranked, probes
 from ..verdict import Doubt, Finding, Outcome
+from .degeneracy import collapsed, flat_source, free_motions, slipped
 from .distortion import distortion
+from .limits import Limit, weighed
 
 _ON_TARGET = 2.5  # in the target's spacings
+_PAIRED = 4.0  # in standard deviations of the noise, for the same points: all but one pair in a thousand
 _BLUR = 0.04  # in radii, or one spacing if that is more
-_COVER, _OFFSET = 0.8, 0.3  # a fit covers this much of one cloud, and lies within this many blurs of it
+# A fit covers all but this share of one cloud; or of the second, if it needs less than this strain.
+_UNCOVERED, _PARTLY_UNCOVERED, _SLIGHT = 0.2, 0.45, 0.07
+_OFFSET = 0.3  # a fit lies within this many blurs of the target
 _RELIEF = 0.45  # the target is at least this thin along the source; in a haze, any shape lies on points
 _FEW, _CLEAN = 400, 0.65  # with fewer points, a fit to less than this share of the target may be luck
 _SPARSE = 0.25  # in radii: points further apart than this hardly show a shape
-_FREE = 0.012  # a rigid motion is free if so little of it is across the shape
+# For a change of posture; see `Misfit`. A hand or a foot is this share of a body. Right fits of people and
+# animals stay below about 1.1 both there and in all, and a wrong limb or another species exceeds 1.5.
+_LIMB, _MISFIT, _WORST_MISFIT, _TIE = 0.02, 1.25, 1.5, 0.03
+_RIVALS = Finding(Doubt.RIVALS, "another warp fits about as well, as on a symmetric shape: give landmarks or init")
 
 
 def assess(scene: Scene, ranked: Ranked) -> Outcome:
     """State the findings on the best warp, whose rivals follow it."""
     best, *others = ranked
+    if best.articulation and isinstance(best.solution.pose, GraphWarp):
+        return _judge_posture(best.problem, best.solution, best.articulation)
     alike = best.coincident or (best.alike and not is_small(best.problem))
     return judge_warp(best.problem, best.solution, [other.pose.transform for other in others], alike)
-
-
-def confidence_of(findings: Sequence[Finding]) -> float:
-    return {"good": 0.9, "ambiguous": 0.5, "failed": 0.1}[
-        Outcome(Solution(None, [], False), tuple(findings), 0).verdict
-    ]
 
 
 def judge_warp(
@@ -52,76 +54,84 @@ def judge_warp(
     """Judge what a method found. `alike` says whether the clouds are the same samples, if that is known."""
     source, target = problem.source.pyramid, problem.target.pyramid
     transform: Transform = getattr(solution.pose, "transform", solution.pose)
-    points = probes(source).points
-    moved = transform.apply(points)
+    moved = transform.apply(points := probes(source).points)
     bent = distortion(transform, points, moved)
     exact = coinciding(problem, moved, bent.scale) > NEARLY_ALL
-    tolerance = target.dense_spacing * (0.5 if exact else _ON_TARGET)
-    rows, squares = nearest(pack(moved), target.cells(0.0).tiles, tolerance)
-    close = rows >= 0
-
-    def outcome(
-        findings: list[Finding], others: Sequence[Transform] = (), weak: tuple[str, ...] = ()
-    ) -> Outcome:
-        rmse = math.sqrt(squares[close].mean()) if close.any() else math.nan
-        figures = confidence_of(findings), float(close.mean()), rmse, tolerance
-        return Outcome(solution._replace(pose=transform), tuple(findings), *figures, tuple(others), weak)
-
+    noise = None if exact or alike is False else paired_noise(problem, moved)
+    tolerance = _PAIRED * noise if noise else target.dense_spacing * (0.5 if exact else _ON_TARGET)
+    close, rmse = _on_target(problem, moved, tolerance)
+    found, limits, weak = flat_source(problem) + collapsed(problem, bent.scale), [], ()
     if not close.any():
-        return outcome([Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")])
-    if exact:
-        return outcome([fold._replace(doubt=Doubt.DISTORTED) for fold in bent.folds])
-    blur = max(_BLUR * problem.target.radius, target.dense_spacing, bent.scale * source.dense_spacing)
-    fit = agreement(problem, transform, bent.scale, blur, across=True)
-    misfit = _misfit(fit, relief(problem, transform, bent.scale, blur), isinstance(transform, Linear))
-    findings = bent.folds + [Finding(Doubt.NO_EVIDENCE, reason) for reason in misfit] + bent.strain(close)
-    if any(finding.doubt is not Doubt.DISTORTED for finding in findings):
-        return outcome(findings)
-    if alike or (alike is None and pattern_correlation(problem, transform, bent.scale) > ALIKE):
-        return outcome(findings)
-    if problem.landmarks is None and (weak := _free_motions(problem, transform, bent.scale)):
-        reason = f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}"
-        return outcome([*findings, Finding(Doubt.DEGENERATE, reason)], weak=weak)
-    if rivals:
-        reason = "another warp fits about as well, as on a symmetric shape: give landmarks or init"
-        return outcome([*findings, Finding(Doubt.RIVALS, reason)], rivals)
-    sparse = blur > _SPARSE * problem.target.radius or (len(source) < _FEW and fit.target < _CLEAN)
-    if sparse and problem.landmarks is None and not problem.guessed:
-        findings.append(
-            Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")
+        found = [Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")]
+    elif exact:
+        found += [fold._replace(doubt=Doubt.DISTORTED) for fold in bent.folds] + slipped(problem, moved, bent.scale)
+    else:
+        found += bent.folds + bent.strain(close) + slipped(problem, moved, bent.scale)
+        alike = pattern_correlation(problem, transform, bent.scale) > ALIKE if alike is None else alike
+        if not (alike and noise and not is_small(problem)):
+            limits, sparse = _misfit(problem, transform, bent.scale, alike)
+            if not alike and all(limit.value <= limit.worst for limit in limits):
+                weak = free_motions(problem, transform, bent.scale) if problem.landmarks is None else ()
+                found += _left_open(weak, bool(rivals), sparse)
+    others = tuple(rivals) if _RIVALS in found else ()
+    solution = solution._replace(pose=transform)
+    return Outcome(solution, *weighed(limits, found), float(close.mean()), rmse, tolerance, others, weak)
+
+
+def _on_target(problem: Problem, moved: Array, tolerance: float) -> tuple[Array, float]:
+    rows, squares = nearest(pack(moved), problem.target.pyramid.cells(0.0).tiles, tolerance)
+    close = rows >= 0
+    return close, math.sqrt(squares[close].mean()) if close.any() else math.nan
+
+
+def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -> tuple[list[Limit], bool]:
+    """Return the measures of how the shapes differ, and whether so few points could fit by chance."""
+    source, target, linear = problem.source.pyramid, problem.target, isinstance(transform, Linear)
+    blur = max(_BLUR * target.radius, target.pyramid.dense_spacing, scale * source.dense_spacing)
+    fit, touch = agreement(problem, transform, scale, blur, across=True), contact(problem, transform)
+    uncovered = _PARTLY_UNCOVERED if touch.strain < _SLIGHT and len(source) > _FEW else _UNCOVERED
+    cover = f"only {fit.source:.0%} of the source lies on the target, and {fit.target:.0%} of the target on the source"
+    haze = "the target fills the space round the source, and does not show its shape"
+    detail = "the shapes lie near each other, but differ in detail" + ', or need a warp such as "nonrigid"' * linear
+    limits = [
+        Limit(value, limit, limit, f"the fit is poor: {reason}", 10)
+        for value, limit, reason in (
+            (1 - max(fit.source, fit.target), uncovered, cover),
+            (max(1 - relief(problem, transform, scale, blur), 0), 1 - _RELIEF, haze),
+            (fit.offset, _OFFSET, detail),
         )
-    return outcome(findings)
+    ]
+    if not alike:
+        parts = f"{touch.source:.0%} of the source and {touch.target:.0%} of the target have no partner"
+        limits.append(Limit(touch.forked, FORKED, 3 * FORKED, f"the shapes part ways: {parts}", 3))
+    if not (alike or linear or problem.landmarks is not None):
+        reason = f"the source is strained by {touch.strain:.0%} to fit, so points may have slid: give landmarks"
+        limits.append(Limit(touch.strain, STRAINED, 1.5 * STRAINED, reason))
+    sparse = blur > _SPARSE * target.radius or (len(source) < _FEW and fit.target < _CLEAN)
+    return limits, sparse and problem.landmarks is None and not problem.guessed
 
 
-def _misfit(fit: Agreement, thin: float, linear: bool) -> list[str]:
-    if max(fit.source, fit.target) < _COVER:
-        return [
-            f"the fit is poor: only {fit.source:.0%} of the source lies on the target, "
-            f"and {fit.target:.0%} of the target on the source"
-        ]
-    if thin < _RELIEF:
-        return ["the fit is poor: the target fills the space round the source, and does not show its shape"]
-    hint = ', or need a warp such as "nonrigid"' * linear
-    return [f"the fit is poor: the shapes lie near each other, but differ in detail{hint}"] * (
-        fit.offset > _OFFSET
-    )
+def _left_open(weak: tuple[str, ...], rivals: bool, sparse: bool) -> list[Finding]:
+    if weak:
+        return [Finding(Doubt.DEGENERATE, f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")]
+    if rivals:
+        return [_RIVALS]
+    return [Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")] * sparse
 
 
-def _free_motions(problem: Problem, transform: Transform, scale: float) -> tuple[str, ...]:
-    """Name the rigid motions that slide the warped source within itself."""
-    source = problem.source.pyramid
-    if source.dimension > 3:
-        return ()
-    size = source.size_for(1500)
-    cells = source.cells(size)
-    moved = transform.apply(cells.points)
-    seen = seen_directions(moved, 1.2 * scale * size, CPU)
-    weights = cells.presence / cells.presence.sum()
-    equations = partial(
-        normal_equations, moved, moved, weights, centre=weights @ moved, basis=generators(source.dimension)
-    )
-    metric = equations(precision=None)[0] + 1e-9 * np.eye(len(generators(source.dimension)))
-    unit = np.linalg.inv(np.linalg.cholesky(metric)).T
-    shares, motions = np.linalg.eigh(unit.T @ equations(precision=seen)[0] @ unit)
-    free = unit @ motions[:, shares < _FREE]
-    return in_words(free, metric, source.dimension) if free.size else ()
+def _judge_posture(problem: Problem, solution: Solution, fit: Articulation) -> Outcome:
+    """A change of posture must explain every limb of both bodies, with no other posture as good."""
+    misfit, tolerance = fit.misfit, _ON_TARGET * problem.target.pyramid.dense_spacing
+    sides = [(misfit.other, fit.other_shares), (misfit.own, fit.shares)][: 2 - fit.one_sided]
+    limb = max(np.quantile(values, 1 - _LIMB, weights=shares, method="inverted_cdf") for values, shares in sides)
+    limits = [
+        Limit(value, _MISFIT, _WORST_MISFIT, reason, 16)
+        for value, reason in (
+            (misfit.total, "no change of posture makes the shapes alike"),
+            (float(limb), "a limb has no partner: if limbs touch, give meshes or landmarks"),
+        )
+    ]
+    weak = () if problem.landmarks is not None else free_motions(problem, solution.pose, fit.scale)
+    close, rmse = _on_target(problem, solution.pose.apply(probes(problem.source.pyramid).points), tolerance)
+    found = _left_open(weak, fit.margin < _TIE and limb < _WORST_MISFIT, False)
+    return Outcome(solution, *weighed(limits, found), float(close.mean()), rmse, tolerance, (), weak)

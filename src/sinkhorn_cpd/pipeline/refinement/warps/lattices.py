@@ -7,21 +7,17 @@ every point must have a partner of its own, the slip has nowhere to end.
 import math
 from dataclasses import replace
 
-import numpy as np
-
-from ....geometry.pyramid import Pyramid
-from ....kernels.neighbours import two_nearest
 from ....matching.assigned import Given, OneToOne
 from ....models.elastic import Elastic
 from ....protocols import State
 from ....schedules import SMALLEST_SIGMA, Estimated
 from ...scene import Scene
-from ...verification.warps.coincidence import COINCIDENT, coinciding, snapped
+from ...verification.warps.coincidence import COINCIDENT, coinciding, is_lattice, snapped
 from ...warp import Ranked, WarpHypothesis, probes
 from .finishing import along_normals
 
 _FEW, _MOST = 1000, 12_000  # points: fewer are tried whatever their pattern, and more take too long
-_REGULAR = 0.6  # the nearest tenth of the neighbours over the median one; random samples have 0.4
+_REGULAR = 0.6  # the evenness of a pattern that may repeat
 _COOLED = 2  # the σ, in spacings, at which soft matches hand over. Lower, they lock on the wrong step.
 # More points than this are tried only if the share that coincide is like that of a slipped lattice.
 _COSTLY, _SLIPPED = 5000, (0.3, 0.96)
@@ -39,7 +35,7 @@ def assign_one_to_one(scene: Scene, ranked: Ranked) -> Ranked:
     moved = warp.pose.apply(probes(source).points)
     if coinciding(problem, moved, warp.scale, COINCIDENT / 2) > _ALL:
         return ranked
-    if len(source) >= _FEW and not _regular(source):
+    if len(source) >= _FEW and not is_lattice(source, _REGULAR):
         return ranked
     if len(source) > _COSTLY and not _SLIPPED[0] < coinciding(problem, moved, warp.scale) < _SLIPPED[1]:
         return ranked
@@ -52,12 +48,6 @@ def assign_one_to_one(scene: Scene, ranked: Ranked) -> Ranked:
         if found := snapped(replace(warp, solution=assigned.solution), _ALL):
             return (found,)
     return ranked
-
-
-def _regular(source: Pyramid) -> bool:
-    squares = two_nearest(probes(source).tiles, source.cells(0.0).tiles, 3 * source.spacing)[2]
-    near, usual = np.quantile(squares, (0.1, 0.5))
-    return bool(near > _REGULAR**2 * usual)
 
 
 def _assigned(warp: WarpHypothesis, model: Elastic, matcher: OneToOne) -> WarpHypothesis:

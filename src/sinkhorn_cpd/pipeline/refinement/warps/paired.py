@@ -17,7 +17,7 @@ from ....solvers.loop import Solution, alternate
 from ....solvers.pairs import Pairs
 from ...assessment.verdict import Doubt, Finding, Outcome
 from ...assessment.warps.distortion import distortion
-from ...assessment.warps.findings import confidence_of
+from ...assessment.warps.limits import weighed
 
 _MOST = 20_000  # pairs: a warp has at most a thousand coefficients for each axis
 _UNRELATED = 0.2  # in radii: a larger root mean square residual is no fit at all
@@ -46,4 +46,4 @@ def warp_pairs(problem: Problem, pairs: Pairs, allow_mirror: bool) -> Outcome:
     if rmse > _UNRELATED * radius:
         reason = f"the residuals are {rmse / radius:.2g} times the points' radius: the rows do not match"
         findings = [Finding(Doubt.NO_EVIDENCE, reason)]
-    return Outcome(Solution(warp, [], found.converged), tuple(findings), confidence_of(findings), 1.0, rmse)
+    return Outcome(Solution(warp, [], found.converged), *weighed((), findings), 1.0, rmse)

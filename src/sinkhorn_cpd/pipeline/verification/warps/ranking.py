@@ -16,6 +16,7 @@ from ...scene import Scene
 from ...warp import CELL, Ranked, Start, WarpHypothesis, WarpModel
 from .agreement import Agreement, agreement
 from .coincidence import tested
+from .contact import contact
 from .growing import grown
 
 # In radii: the σ at which warps are first compared, and the blurs of the two comparisons.
@@ -23,9 +24,11 @@ _COARSE, _BLURS = 0.1, (0.08, 0.04)
 _CELLS = 160  # σ goes lower if the source has fewer cells at that one, as a curve has
 # In log odds, as `Agreement.score`.
 _UPRIGHT, _CROPPED, _STRAINED, _EVERTED = 4.5, -1.5, -1.3, -10.0
+_STRETCHED = -50.0  # for a mean strain of 1: any part of a tube can be stretched to cover all of another
 _DETAIL = 0.6
 _FLAT = 0.005  # with less than this share of its variance across it, a shape has no inside to turn out
 _BEHIND, _TIE = 6.0, 2.0  # a warp this far behind the best is dropped; this near, it is a rival
+_AWAY = 1.0  # in radii: moving this far from a guess costs as much as turning over
 _TILT = math.radians(40)  # how far a warp usually turns a shape that was given the right way up
 _FINALISTS, _SMALL_FINALISTS, _SMALL = 3, 8, 400  # the second for clouds of fewer points than the third
 _SAME, _SMALL_SAME, _DISTINCT = 0.12, 0.05, 0.3  # in radii: warps this near are one, and this far are rivals
@@ -79,6 +82,8 @@ def finalists(ranked: Ranked) -> Ranked:
 def in_detail(scene: Scene, warp: WarpHypothesis) -> WarpHypothesis:
     """Add what the details show. By now a wrong warp has bent to fit too, so they count less."""
     evidence = warp.evidence + _DETAIL * _measured(warp, _BLURS[1], across=True)[1]
+    if warp.problem.kind != "affine":
+        evidence += _STRETCHED * contact(warp.problem, warp.pose.transform).strain
     return replace(warp, evidence=evidence, marks=warp.pose.apply(_marked(scene).points))
 
 
@@ -111,11 +116,13 @@ def _coarse(start: Start, model: WarpModel, cells: Cells) -> WarpHypothesis:
         warp = warp.annealed(min(max(sigma, 0.5 * warp.spacing), 0.7 * start.sigma), model.rough)
     marks, (fit, score) = warp.pose.apply(cells.points), _measured(warp, _BLURS[0])
     given = problem.start if problem.landmarks is not None else problem.given
+    before = given.apply(cells.points)
+    away = np.mean(((marks - before) ** 2).sum(axis=1)) / (_AWAY * warp.scale * problem.source.radius) ** 2
     everted = _eversion(start.pose.apply(cells.points), marks, cells.presence)
     return replace(
         warp,
         evidence=score + _CROPPED * start.assumed.cropped + _EVERTED * everted,
-        prior=_UPRIGHT * _uprightness(given.apply(cells.points), marks, cells.presence),
+        prior=_UPRIGHT * _uprightness(before, marks, cells.presence) - _UPRIGHT * problem.guessed * min(away, 2),
         marks=marks,
         close=fit.offset < _CLOSE and max(fit.source, fit.target) > 0.95,
         complete=min(fit.source, fit.target) > _WHOLE,
