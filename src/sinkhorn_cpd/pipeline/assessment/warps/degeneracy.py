@@ -46,7 +46,7 @@ def flat_source(problem: Problem) -> list[Finding]:
     """Return the finding, if an affine map is asked of points on a line or a plane."""
     points = probes(problem.source.pyramid).points
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False) / len(points) ** 0.5
-    rank = np.count_nonzero(spreads > _FLAT * problem.source.radius)
+    rank = int((spreads > _FLAT * problem.source.radius).sum())
     shape = {1: "line", 2: "plane"}.get(rank, "subspace")
     reason = f"the source's points lie in a {shape}, so the affine map is arbitrary away from it"
     return [Finding(Doubt.DEGENERATE, reason)] * (problem.kind == "affine" and rank < points.shape[1])
@@ -56,7 +56,7 @@ def collapsed(problem: Problem, scale: float) -> list[Finding]:
     """Return the finding, if the source has shrunk so far that it would fit into any dense part."""
     share = scale / min(problem.given.scale, problem.target.radius / problem.source.radius)
     reason = f"the source shrank to {share:.0%} of its size, at which anything fits: give init or landmarks"
-    return [Finding(Doubt.NO_EVIDENCE, reason)] * (share < _COLLAPSED)
+    return [Finding(Doubt.NO_EVIDENCE, reason)] * bool(share < _COLLAPSED)
 
 
 def slipped(problem: Problem, moved: Array, scale: float) -> list[Finding]:

@@ -18,7 +18,7 @@ from ...verification.warps.coincidence import NEARLY_ALL, coinciding, paired_noi
 from ...verification.warps.contact import FORKED, STRAINED, contact
 from ...verification.warps.patterns import ALIKE, pattern_correlation, relief
 from ...verification.warps.ranking import is_small
-from ...warp import Articulation, Ranked, probes
+from ...warp import CELL, CURVE, Articulation, Ranked, probes
 from ..verdict import Doubt, Finding, Outcome
 from .degeneracy import collapsed, flat_source, free_motions, slipped
 from .distortion import distortion
@@ -26,7 +26,7 @@ from .limits import Limit, weighed
 
 _ON_TARGET = 2.5  # in the target's spacings
 _PAIRED = 4.0  # in standard deviations of the noise, for the same points: all but one pair in a thousand
-_BLUR = 0.04  # in radii, or one spacing if that is more
+_BLUR, _CELLS = 0.04, 4000  # in radii; or one spacing, or what leaves so many cells, if that is more
 # A fit covers all but this share of one cloud; or of the second, if it needs less than this strain.
 _UNCOVERED, _PARTLY_UNCOVERED, _SLIGHT = 0.2, 0.45, 0.07
 _OFFSET = 0.3  # a fit lies within this many blurs of the target
@@ -88,6 +88,8 @@ def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -
     """Return the measures of how the shapes differ, and whether so few points could fit by chance."""
     source, target, linear = problem.source.pyramid, problem.target, isinstance(transform, Linear)
     blur = max(_BLUR * target.radius, target.pyramid.dense_spacing, scale * source.dense_spacing)
+    if source.spread > CURVE:
+        blur = max(blur, scale * source.size_for(_CELLS) / CELL)
     fit, touch = agreement(problem, transform, scale, blur, across=True), contact(problem, transform)
     uncovered = _PARTLY_UNCOVERED if touch.strain < _SLIGHT and len(source) > _FEW else _UNCOVERED
     cover = f"only {fit.source:.0%} of the source lies on the target, and {fit.target:.0%} of the target on the source"
@@ -116,7 +118,7 @@ def _left_open(weak: tuple[str, ...], rivals: bool, sparse: bool) -> list[Findin
         return [Finding(Doubt.DEGENERATE, f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")]
     if rivals:
         return [_RIVALS]
-    return [Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")] * sparse
+    return [Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")] * bool(sparse)
 
 
 def _judge_posture(problem: Problem, solution: Solution, fit: Articulation) -> Outcome:

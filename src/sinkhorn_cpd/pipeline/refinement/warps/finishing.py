@@ -8,8 +8,11 @@ from ...scene import Scene
 from ...verification.warps.coincidence import MOSTLY, is_dense, snapped, tested
 from ...verification.warps.patterns import ALIKE, follow_pattern, pattern_correlation
 from ...verification.warps.ranking import finalists, in_detail, in_order, is_small, rivals
-from ...warp import CELL, HOLLOW, SURFACE_CELLS, Ranked, WarpHypothesis, has_mesh
+from ...warp import CELL, CURVE, HOLLOW, SURFACE_CELLS, Ranked, WarpHypothesis, WarpModel, has_mesh
 
+# A surface with less flatness has walls closer than its cells, and no normals there. It ends on soft matches
+# with this σ, in cells.
+_FLAT, _INTRICATE = 0.72, 0.35
 _FEW = 300  # so few points show no surface
 
 
@@ -33,7 +36,7 @@ def fit_finely(scene: Scene, ranked: Ranked) -> Ranked:
 def _finished(warp: WarpHypothesis) -> WarpHypothesis:
     source, dense = warp.problem.source.pyramid, is_dense(warp)
     if has_mesh(warp.problem):
-        return along_normals(warp)
+        return _on_the_shape(warp)
     if not dense and (found := snapped(warp, MOSTLY)):
         return found
     if warp.patterned:
@@ -42,18 +45,27 @@ def _finished(warp: WarpHypothesis) -> WarpHypothesis:
     if alike or len(source) < _FEW:
         schedule = Estimated(12, CELL, warp.finest, relaxation=1, cooling=1, tolerance=0.02)
         return replace(warp.after(replace(warp.matcher(), debiased=False), schedule, warp.sigma), alike=alike)
-    if source.spread < source.dimension - HOLLOW:
-        warp = along_normals(warp)
+    warp = _on_the_shape(warp)
     if dense and (warp := follow_pattern(warp)).alike:
         return snapped(warp, MOSTLY) or warp
     return warp
 
 
-def along_normals(warp: WarpHypothesis) -> WarpHypothesis:
+def _on_the_shape(warp: WarpHypothesis) -> WarpHypothesis:
+    source = warp.problem.source.pyramid
+    if source.spread >= source.dimension - HOLLOW and not has_mesh(warp.problem):
+        return warp
+    if warp.start.assumed.cropped:
+        warp = replace(warp, model=warp.model.for_parts)
+        return along_normals(warp, warp.model.rough).on_nearest(SURFACE_CELLS, 3)
+    if source.spread > CURVE and source.cells(source.size_for(SURFACE_CELLS)).shape.flatness.mean() < _FLAT:
+        return warp.annealed(_INTRICATE * warp.spacing)
+    return along_normals(warp.annealed(0.5 * warp.spacing))
+
+
+def along_normals(warp: WarpHypothesis, model: WarpModel | None = None) -> WarpHypothesis:
     """Take point-to-plane steps, in which the prior decides how the surface slides."""
-    if warp.start.near:
-        return warp.on_nearest(SURFACE_CELLS, 9)
     spacing = max(warp.spacing, warp.scale * warp.problem.source.pyramid.size_for(SURFACE_CELLS))
     matcher = Across(replace(warp.matcher(), present=0.0, outliers=max(warp.outliers, 0.1), debiased=True))
     schedule = Annealed(0.6 * spacing, 0.85, 9, cell=0, finest=spacing, stretch=1, tolerance=0.02)
-    return warp.after(matcher, schedule, spacing)
+    return warp.after(matcher, schedule, spacing, model=model)

@@ -17,9 +17,10 @@ NEIGHBOURS = 8  # over which the density of the points is measured
 _SURE, _ROUGH = 0.16, 0.05
 _ODDS = 1.5  # a pair must be this many times as likely as a chance neighbour
 _ROUNDS, _LAST_ROUNDS = 80, 3
-# The pairs must outnumber the warp's degrees of freedom this many times, and be this share of the points
-# that land among the target's. Chance gives about a tenth.
-_SUPPORT, _FOUND = 3.0, 0.35
+_FOUND = 0.35  # the share of a pair's neighbours that must be paired too; chance gives about a tenth
+# In the end the pairs must outnumber the warp's degrees of freedom this many times. Of the points that land
+# within so many spacings of a target, at most this share may be in places with hardly any pairs.
+_SUPPORT, _AMONG, _ASTRAY = 3.0, 0.6, 0.03
 
 
 def room(distances: Array, dimension: int) -> Array:
@@ -67,9 +68,12 @@ def grown(warp: WarpHypothesis, pairs: Array) -> WarpHypothesis | None:
         hits = sure & (odds > _ODDS)
         # Where the warp has gone astray, hits are few. It forgets them, and comes back better informed.
         before, paired = paired, hits & (hits[around].sum(axis=1) > _FOUND * sure[around].sum(axis=1))
-        if finishing and count < max(_SUPPORT * freedom, _FOUND * np.count_nonzero(gaps < spacing)):
-            return None
         if finishing >= _LAST_ROUNDS and paired.sum() < 1.005 * count:
+            astray = paired[around].mean(axis=1)[gaps < _AMONG * spacing] < _FOUND / 2
+            import os
+            if os.environ.get("DBG"): print(count,len(paired),freedom,astray.mean(),noise/spacing)
+            if count < _SUPPORT * freedom or astray.mean() > _ASTRAY:
+                return None
             solution = Solution(pose, sigmas, bool((before == paired).all()), state, matches)
             return replace(warp, solution=solution, sigma=sigmas[-1], tested=True, coincident=True)
     return None

@@ -12,6 +12,7 @@ from ...warp import CURVE, WarpHypothesis, probes
 
 ALIKE = 0.55  # the correlation of two patterns above which they are the same samples, with noise
 _PROMISING, _CERTAIN = 0.4, 0.9  # those above which to begin, and to keep a stage whatever follows
+_RELIEF_MARKS = 600
 _MARKS = 4000  # source points at which the patterns are compared
 _FIRST, _LAST = 0.02, 0.0015  # σ in radii, if the spacing is finer
 # Along a curve, a warp first slides from this many times the first σ, trusting the data this much more.
@@ -44,7 +45,8 @@ def relief(problem: Problem, transform: Transform, scale: float, sigma: float) -
     """Return how far the target is thin where the source is: 1 if as thin, and 0 if it fills the space."""
     source, target = problem.source.pyramid.at(sigma / scale), problem.target.pyramid.at(sigma)
     moved = Cells(transform.apply(source.points), source.weights, sigma, ordered=True)
-    own, other = (Pattern.of(cloud, moved.points, sigma, problem.backend) for cloud in (moved, target))
+    marks = moved.points[:: len(moved) // _RELIEF_MARKS + 1]
+    own, other = (Pattern.of(cloud, marks, sigma, problem.backend) for cloud in (moved, target))
     if not other.present.any() or (thin := own.thinness(other.present)) < _THIN:
         return 1.0
     return other.thinness(other.present) / thin
