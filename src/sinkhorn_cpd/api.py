@@ -122,6 +122,7 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
         else None,
         _inliers=outcome.inliers and partial(_by_row, outcome.inliers, source),
         _tolerance=outcome.tolerance * unit,
+        _vertices=(_vertices(source), _vertices(target)),
         _inputs=partial(_originals, replace(source), replace(target)),  # the copies leave the pyramids behind
     )
 
@@ -142,6 +143,12 @@ def _by_row(flags: Callable[[], Array], scan: Scan) -> Array:
 
     vertices = (scan.cloud.points - scan.centre) / scan.unit
     return own[KDTree(scan.points).query(np.nan_to_num(vertices))[1]] & np.isfinite(vertices).all(axis=1)
+
+
+def _vertices(scan: Scan) -> Array | None:
+    """Return a copy of the vertices, if the scan's points are samples of a mesh."""
+    cloud = scan.cloud
+    return None if cloud is None or cloud.faces is None or not len(cloud.faces) else cloud.points.copy()
 
 
 def _originals(source: Scan, target: Scan) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .cloud import Array
 from .errors import InputError
-from .geometry.correspondence import Correspondences, correspond
+from .geometry.correspondence import Correspondences, correspond, on_vertices
 from .pipeline.assessment.verdict import Verdict
 from .transforms import Linear, Transform
 
@@ -58,6 +58,7 @@ class Result:
     _covariance: Callable[[], Array] | None = field(default=None, repr=False)
     _inliers: Callable[[], Array] | None = field(default=None, repr=False)
     _tolerance: float = field(default=0.0, repr=False)
+    _vertices: tuple[Array | None, Array | None] = field(default=(None, None), repr=False)
     _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
 
     @property
@@ -97,7 +98,7 @@ class Result:
     def correspondences(self, one_to_one: bool = False) -> Correspondences:
         """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.
 
-        With `one_to_one`, no target row is used twice. A mesh's rows are the samples of its surface.
+        With `one_to_one`, no target row is used twice. A mesh's rows are its vertices.
         After `fit`, each inlier has its own row.
         """
         if self.paired and self.inliers is not None:
@@ -105,7 +106,11 @@ class Result:
                 np.where(self.inliers, np.arange(len(self.inliers)), -1), self.inliers * 1.0
             )
         source, target = self._points()
-        return correspond(self.transform(source), target, self._tolerance, one_to_one)
+        own, other = self._vertices
+        moved = self.transform(source if own is None else own)
+        if other is not None:
+            return on_vertices(moved, target, other, self._tolerance, one_to_one)
+        return correspond(moved, target, self._tolerance, one_to_one)
 
     def _points(self) -> tuple[Array, Array]:
         if self._inputs is None:

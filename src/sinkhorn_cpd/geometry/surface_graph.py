@@ -71,7 +71,7 @@ class SurfaceGraph:
         return _links(*(self.links @ self.links + self.links).nonzero(), len(self))
 
     def lengths(self, links: sparse.csr_array) -> sparse.csr_array:
-        first, second = links.nonzero()
+        first, second = np.array(links.nonzero(), np.int32)  # as older SciPy's searches need
         lengths = np.linalg.norm(self.points[first] - self.points[second], axis=1) + 1e-12
         return sparse.csr_array((lengths, (first, second)), shape=links.shape)
 
@@ -80,7 +80,7 @@ class SurfaceGraph:
         return dijkstra(self.lengths(self.two_ring), indices=rows)
 
     def coarsened(self, count: int) -> tuple["SurfaceGraph", Array, Array]:
-        """Merge the nodes into about `count` patches. Return their graph, their seeds, and each node's patch."""
+        """Merge the nodes into about `count` patches. Return their graph and seeds, and each node's patch."""
         cloud = Pyramid(self.points)
         seeds = np.unique(self.tree.query(cloud.cells(cloud.size_for(count)).points)[1])
         nearest = dijkstra(self.lengths(self.links), indices=seeds, min_only=True, return_predecessors=True)[

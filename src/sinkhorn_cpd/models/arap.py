@@ -22,9 +22,9 @@ class Posture(NamedTuple):
 
 
 class AsRigidAsPossible:
-    """The energy Σ w_ij |y_i - y_j - R_i (x_i - x_j)|² over each node's two rings, for x = `scale` × the nodes.
+    """The energy Σ w_ij |y_i - y_j - R_i (x_i - x_j)|² over each node's two rings.
 
-    The weights make it the mean squared strain.
+    The rest shape x is `scale` times the nodes. The weights make it the mean squared strain.
     """
 
     def __init__(self, graph: SurfaceGraph, scale: float) -> None:
@@ -51,7 +51,7 @@ class AsRigidAsPossible:
         return Posture(points, rotations)
 
     def fit(self, posture: Posture, goals: Array, weights: Array, tolerance: float, steps: int) -> Posture:
-        """Pull the nodes to their goals. A residual of `tolerance`, at a weight of 1, costs as a strain of 1."""
+        """Pull the nodes to their goals. At a weight of 1, a residual of `tolerance` costs a strain of 1."""
         pulls = (weights + 1e-6) * self.shares / tolerance**2
         options = {"SymmetricMode": True}
         solve = splu(

@@ -37,7 +37,7 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """One level of two bodies. Lengths are in the `unit`, the root of the source's area at the target's scale.
+    """One level of two bodies. Lengths are in the `unit`: the root of the scaled source's area.
 
     Attributes:
         one_sided: Whether the target shows only one side, so that half of the source has no partner.
@@ -59,7 +59,9 @@ class Fitting:
         """Bend the source, from its best rigid fit, toward where a plan takes it."""
         goals, masses = barycentres(plan, self.target.points)
         rest, shares = self.model.scale * self.model.graph.points, self.model.graph.shares
-        posture = self.model.posture(move(rest, procrustes(rest, goals.astype(float), shares, np.eye(4), False)))
+        posture = self.model.posture(
+            move(rest, procrustes(rest, goals.astype(float), shares, np.eye(4), False))
+        )
         for looser in (2, 1):
             posture = self.pulled(posture, goals, masses / shares, looser * tolerance, 6)
         return posture
@@ -68,7 +70,9 @@ class Fitting:
         goals, weights = goals.astype(float), np.minimum(weights, 2.0)
         if (marks := self.landmarks) is not None:
             rows = self.model.graph.tree.query(marks.source)[1]
-            arms = Posture(*(part[rows] for part in posture)).turned(marks.source - self.model.graph.points[rows])
+            arms = Posture(*(part[rows] for part in posture)).turned(
+                marks.source - self.model.graph.points[rows]
+            )
             goals[rows], weights[rows] = marks.target - self.model.scale * arms, _LANDMARK
         return self.model.fit(posture, goals, weights, tolerance * self.smoothness * self.unit, steps)
 
@@ -85,17 +89,25 @@ class Fitting:
             plan = transport(_TAIL * np.log1p(costs / _TAIL), shares, self.target.shares, balance, 5)
             goals, masses = barycentres(plan, self.target.points)
             # Blur draws goals into a limb. Take out the same pull of the source on itself.
-            blurred = barycentres(gibbs(squared_distances(own, own)) * shares.astype(np.float32), posture.points)[0]
+            blurred = barycentres(
+                gibbs(squared_distances(own, own)) * shares.astype(np.float32), posture.points
+            )[0]
             posture = self.pulled(posture, goals + posture.points - blurred, masses / shares, tolerance, 2)
         return posture
 
     def misfit(self, posture: Posture) -> Misfit:
         squares = squared_distances(*self._features(posture, 0.7 / len(posture.points) ** 0.5)).clip(0)
-        own, other, shares = np.log1p(squares.min(axis=1)), np.log1p(squares.min(axis=0)), self.model.graph.shares
+        own, other, shares = (
+            np.log1p(squares.min(axis=1)),
+            np.log1p(squares.min(axis=0)),
+            self.model.graph.shares,
+        )
         strains, theirs = self.model.strains(posture), self.target.shares @ other
         total = (theirs if self.one_sided else shares @ own) + theirs + _STRAIN * shares @ strains
         return Misfit(own, other, strains, float(total))
 
     def _features(self, posture: Posture, width: float) -> tuple[Array, Array]:
         normals, width = posture.turned(self.model.graph.normals), width * self.unit
-        return np.hstack([posture.points / width, normals]), np.hstack([self.target.points / width, self.target.normals])
+        return np.hstack([posture.points / width, normals]), np.hstack(
+            [self.target.points / width, self.target.normals]
+        )

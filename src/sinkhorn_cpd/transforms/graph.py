@@ -17,7 +17,7 @@ _BLOCK = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class GraphWarp(FramedWarp):
-    """p -> Σ_k w_k(q) (images_k + slopes_k (q - nodes_k)), where q = frame(p) and w favours the nearest nodes.
+    """p -> Σ_k w_k(q) (images_k + slopes_k (q - nodes_k)), with q = frame(p) and w_k large near node k.
 
     Attributes:
         nodes, images: (N, D) points of the source after `frame`, and where each goes.
@@ -46,7 +46,9 @@ class GraphWarp(FramedWarp):
 
     @cached_property
     def rough_inverse(self) -> Warp:
-        back = GraphWarp(Linear.identity(self.dimension), self.images, self.nodes, np.linalg.pinv(self.slopes))
+        back = GraphWarp(
+            Linear.identity(self.dimension), self.images, self.nodes, np.linalg.pinv(self.slopes)
+        )
         return self.frame.inverse() @ back
 
     def apply(self, points: Array) -> Array:

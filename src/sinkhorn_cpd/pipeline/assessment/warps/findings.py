@@ -36,7 +36,9 @@ _SPARSE = 0.25  # in radii: points further apart than this hardly show a shape
 # For a change of posture; see `Misfit`. A hand or a foot is this share of a body. Right fits of people and
 # animals stay below about 1.1 both there and in all, and a wrong limb or another species exceeds 1.5.
 _LIMB, _MISFIT, _WORST_MISFIT, _TIE = 0.02, 1.25, 1.5, 0.03
-_RIVALS = Finding(Doubt.RIVALS, "another warp fits about as well, as on a symmetric shape: give landmarks or init")
+_RIVALS = Finding(
+    Doubt.RIVALS, "another warp fits about as well, as on a symmetric shape: give landmarks or init"
+)
 
 
 def assess(scene: Scene, ranked: Ranked) -> Outcome:
@@ -64,7 +66,9 @@ def judge_warp(
     if not close.any():
         found = [Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")]
     elif exact:
-        found += [fold._replace(doubt=Doubt.DISTORTED) for fold in bent.folds] + slipped(problem, moved, bent.scale)
+        found += [fold._replace(doubt=Doubt.DISTORTED) for fold in bent.folds] + slipped(
+            problem, moved, bent.scale
+        )
     else:
         found += bent.folds + bent.strain(close) + slipped(problem, moved, bent.scale)
         alike = pattern_correlation(problem, transform, bent.scale) > ALIKE if alike is None else alike
@@ -92,9 +96,12 @@ def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -
         blur = max(blur, scale * source.size_for(_CELLS) / CELL)
     fit, touch = agreement(problem, transform, scale, blur, across=True), contact(problem, transform)
     uncovered = _PARTLY_UNCOVERED if touch.strain < _SLIGHT and len(source) > _FEW else _UNCOVERED
-    cover = f"only {fit.source:.0%} of the source lies on the target, and {fit.target:.0%} of the target on the source"
+    cover = f"only {fit.source:.0%} of the source and {fit.target:.0%} of the target lie on the other"
     haze = "the target fills the space round the source, and does not show its shape"
-    detail = "the shapes lie near each other, but differ in detail" + ', or need a warp such as "nonrigid"' * linear
+    detail = (
+        "the shapes lie near each other, but differ in detail"
+        + ', or need a warp such as "nonrigid"' * linear
+    )
     limits = [
         Limit(value, limit, limit, f"the fit is poor: {reason}", 10)
         for value, limit, reason in (
@@ -107,7 +114,9 @@ def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -
         parts = f"{touch.source:.0%} of the source and {touch.target:.0%} of the target have no partner"
         limits.append(Limit(touch.forked, FORKED, 3 * FORKED, f"the shapes part ways: {parts}", 3))
     if not (alike or linear or problem.landmarks is not None):
-        reason = f"the source is strained by {touch.strain:.0%} to fit, so points may have slid: give landmarks"
+        reason = (
+            f"the source is strained by {touch.strain:.0%} to fit, so points may have slid: give landmarks"
+        )
         limits.append(Limit(touch.strain, STRAINED, 1.5 * STRAINED, reason))
     sparse = blur > _SPARSE * target.radius or (len(source) < _FEW and fit.target < _CLEAN)
     return limits, sparse and problem.landmarks is None and not problem.guessed
@@ -115,17 +124,23 @@ def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -
 
 def _left_open(weak: tuple[str, ...], rivals: bool, sparse: bool) -> list[Finding]:
     if weak:
-        return [Finding(Doubt.DEGENERATE, f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")]
+        return [
+            Finding(Doubt.DEGENERATE, f"the shapes leave the warp open, so give landmarks: {'; '.join(weak)}")
+        ]
     if rivals:
         return [_RIVALS]
-    return [Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")] * bool(sparse)
+    return [Finding(Doubt.WEAK_EVIDENCE, "so few points could fit by chance: give landmarks or init")] * bool(
+        sparse
+    )
 
 
 def _judge_posture(problem: Problem, solution: Solution, fit: Articulation) -> Outcome:
     """A change of posture must explain every limb of both bodies, with no other posture as good."""
     misfit, tolerance = fit.misfit, _ON_TARGET * problem.target.pyramid.dense_spacing
     sides = [(misfit.other, fit.other_shares), (misfit.own, fit.shares)][: 2 - fit.one_sided]
-    limb = max(np.quantile(values, 1 - _LIMB, weights=shares, method="inverted_cdf") for values, shares in sides)
+    limb = max(
+        np.quantile(values, 1 - _LIMB, weights=shares, method="inverted_cdf") for values, shares in sides
+    )
     limits = [
         Limit(value, _MISFIT, _WORST_MISFIT, reason, 16)
         for value, reason in (

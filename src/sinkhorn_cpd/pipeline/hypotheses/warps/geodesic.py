@@ -53,7 +53,11 @@ class Body:
 
 def geodesic_plans(source: Body, target: Body) -> Iterator[Array]:
     """Yield plans between the coarse nodes, by entropic Gromov-Wasserstein from each likely match of tips."""
-    own, other, shares = source.tips(_TIPS), target.tips(_OTHER_TIPS), (source.coarse.shares, target.coarse.shares)
+    own, other, shares = (
+        source.tips(_TIPS),
+        target.tips(_OTHER_TIPS),
+        (source.coarse.shares, target.coarse.shares),
+    )
     choices = np.array(list(permutations(range(_OTHER_TIPS), _TIPS)))
     between = target.distances[np.ix_(other, other)][choices[:, :, None], choices[:, None]]
     errors = abs(between - source.distances[np.ix_(own, own)]).mean(axis=(1, 2))

@@ -19,10 +19,11 @@ from ...warp import HOLLOW, Articulation, Ranked, WarpHypothesis
 
 _LOCAL_STRAIN = 0.15  # a field over space squeezes a limb at least this much to move it
 _LIMB_LENGTH, _THIN = 0.3, 0.4  # in roots of the area; and the share of a disc's area that a limb has
+_BENT = 0.05  # a shape without limbs follows its surface only if it needs less strain, as a sheet does
 _BETTER = 0.1  # in total misfit. If the two fit alike, the smooth warp stays: it is regular in all of space.
 _FEWEST = 1000  # points: fewer do not show limbs
 _ONE_SIDED = 0.3  # the length of the mean normal: 0 for a closed surface, and about 0.6 for one view of it
-# σ, and the residual that costs as much as a strain of 1, in roots of the area: on coarse nodes, then on fine.
+# σ, and the residual that costs as much as a strain of 1, in roots of the area, at each level.
 _COARSE = np.geomspace(0.07, 0.03, 12), np.geomspace(0.25, 0.125, 12)
 _FINE = np.geomspace(0.03, 0.015, 7), np.geomspace(0.125, 0.08, 7)
 _FIRST_STEPS, _KEPT = 3, 3  # after so many steps, so many starts go on
@@ -40,14 +41,19 @@ def articulate(scene: Scene, ranked: Ranked) -> Ranked:
     if touch.forked < FORKED / 10 and touch.worst_strain < _LOCAL_STRAIN:
         return ranked
     surface = SurfaceGraph.of(problem.source)
-    if touch.forked < FORKED and touch.strain < STRAINED and not _has_limbs(surface):
+    if not (limbs := _has_limbs(surface)) and touch.forked < FORKED and touch.strain < STRAINED:
         return ranked
     source, target = Body(surface), Body(SurfaceGraph.of(problem.target))
     one_sided = target.surface.openness > _ONE_SIDED > source.surface.openness
     scale = target.length / source.length
     scale = scale if one_sided else (scale * target.surface.size / source.surface.size) ** 0.5
     options = one_sided, problem.landmarks, warp.model.evidence.smoothness
-    coarse = Fitting(AsRigidAsPossible(source.coarse, scale), target.coarse, *options, (source.affinities, target.affinities))
+    coarse = Fitting(
+        AsRigidAsPossible(source.coarse, scale),
+        target.coarse,
+        *options,
+        (source.affinities, target.affinities),
+    )
     fine = Fitting(AsRigidAsPossible(source.fine, scale), target.fine, *options)
 
     postures = [coarse.from_plan(plan, _COARSE[1][0]) for plan in geodesic_plans(source, target)]
@@ -57,11 +63,15 @@ def articulate(scene: Scene, ranked: Ranked) -> Ranked:
         postures = [coarse.annealed(one, _COARSE[0][steps], _COARSE[1][steps]) for one in postures[:kept]]
         postures = _distinct(sorted(postures, key=lambda one: coarse.misfit(one).total), coarse)
     best, *others = postures
-    posture = fine.model.posture(_carried(best, coarse.model, source.fine.points, source.coarse_patches).points)
-    posture = fine.annealed(fine.pulled(posture, posture.points, np.ones(len(source.fine)), _FINE[1][0], 3), *_FINE)
+    posture = fine.model.posture(
+        _carried(best, coarse.model, source.fine.points, source.coarse_patches).points
+    )
+    posture = fine.annealed(
+        fine.pulled(posture, posture.points, np.ones(len(source.fine)), _FINE[1][0], 3), *_FINE
+    )
     misfit, before = fine.misfit(posture), fine.misfit(fine.model.posture(smooth.apply(source.fine.points)))
     margin = min((coarse.misfit(other).total for other in others), default=np.inf) - coarse.misfit(best).total
-    if before.total < misfit.total + _BETTER:
+    if before.total < misfit.total + _BETTER or not (limbs or source.fine.shares @ misfit.strains < _BENT):
         return ranked
     found = Articulation(misfit, scale, source.fine.shares, target.fine.shares, one_sided, margin)
     posture, sigmas, converged = _on_the_surface(posture, fine, target.surface)
@@ -86,7 +96,9 @@ def _has_limbs(surface: SurfaceGraph) -> bool:
 def _distinct(postures: list[Posture], fitting: Fitting) -> list[Posture]:
     kept: list[Posture] = []
     for one in postures:
-        squares = [fitting.model.graph.shares @ ((one.points - other.points) ** 2).sum(axis=1) for other in kept]
+        squares = [
+            fitting.model.graph.shares @ ((one.points - other.points) ** 2).sum(axis=1) for other in kept
+        ]
         if min(squares, default=np.inf) > (_DISTINCT * fitting.unit) ** 2:
             kept.append(one)
     return kept
@@ -98,7 +110,9 @@ def _carried(posture: Posture, model: AsRigidAsPossible, points: Array, nodes: A
     return own._replace(points=own.points + model.scale * own.turned(points - model.graph.points[nodes]))
 
 
-def _on_the_surface(posture: Posture, fitting: Fitting, target: SurfaceGraph) -> tuple[Posture, list[float], bool]:
+def _on_the_surface(
+    posture: Posture, fitting: Fitting, target: SurfaceGraph
+) -> tuple[Posture, list[float], bool]:
     """Pull each node along its normal to the nearest patch of the target that faces the same way."""
     from scipy.spatial import KDTree
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from ....cloud import Array
 from ....geometry.pyramid import Pyramid
-from ....kernels.fitting import move, procrustes
+from ....kernels.fitting import procrustes
+from ....kernels.radial import gaussians
 from ....matching.assigned import Given
 from ....models.elastic import Deformation, Elastic
 from ....protocols import Matches
@@ -19,10 +20,11 @@ from ...scene import Scene
 from ...verification.warps.coincidence import NEARLY_ALL, snapped
 from ...warp import CURVE, Ranked
 
-_MOST = 20_000  # points
+_FEWEST, _MOST = 20, 20_000  # points
 _SHIFTS = 0.08  # of the way round: further than this, the shape itself decides
-_SAMPLE = 400  # points at which the bending is measured
-_NOISE = 1e-3  # in radii: a misfit of this size costs as much as a likely bend
+_SAMPLE = 150  # points at which the bending is measured
+# The priors that are tried: the width of a bend, in radii; and the noise's variance over the bend's.
+_WIDTHS, _NOISES = (0.3, 0.6, 1.2), 10.0 ** np.arange(-10, 0)
 
 
 def shift_cyclically(scene: Scene, ranked: Ranked) -> Ranked:
@@ -31,7 +33,12 @@ def shift_cyclically(scene: Scene, ranked: Ranked) -> Ranked:
     source, target = warp.problem.source.pyramid, warp.problem.target.pyramid
     if not (isinstance(model, Elastic) and isinstance(warp.pose, Deformation)):
         return ranked
-    if len(source) != len(target) or len(source) > _MOST or source.spread > CURVE or warp.problem.landmarks:
+    if (
+        len(source) != len(target)
+        or not _FEWEST <= len(source) <= _MOST
+        or source.spread > CURVE
+        or warp.problem.landmarks
+    ):
         return ranked
     if (own := _cycle(source)) is None or (other := _cycle(target)) is None:
         return ranked
@@ -45,19 +52,13 @@ def shift_cyclically(scene: Scene, ranked: Ranked) -> Ranked:
         -(n := round(_SHIFTS * count)), n + 1
     )
 
-    basis, ones, hand = model.basis, np.ones(len(points)), Linear.from_parts(warp.pose.rest, 0 * points[0])
-    features = basis.features(points, basis.stops[-1]).T * np.sqrt(basis.variances)[basis.bands]
-    axes, sizes, _ = np.linalg.svd(features)
-    whitening = (axes / np.hypot(np.pad(sizes, (0, len(axes) - len(sizes))), _NOISE * basis.radius)).T
-
-    def pose_and_bending(shift: int) -> tuple[Array, float]:
-        partners = goals[(way * steps + shift) % count]
-        matrix = procrustes(points, partners, ones, hand.matrix, True)
-        return matrix, float(((whitening @ (partners - move(points, matrix))) ** 2).sum())
-
-    shift, partners = min(shifts, key=lambda shift: pose_and_bending(shift)[1]), np.empty_like(goals)
-    partners[own] = goals[(way * np.arange(count) + shift) % count]
-    again = warp.posed(model.lifted(Linear(pose_and_bending(shift)[0]))).after(
+    ones, hand = np.ones(len(points)), Linear.from_parts(warp.pose.rest, 0 * points[0])
+    partners = goals[(way * steps + shifts[:, None]) % count]
+    best = _roughness(points / warp.problem.source.radius, partners).argmin()
+    pose = Linear(procrustes(points, partners[best], ones, hand.matrix, True))
+    partners = np.empty_like(goals)
+    partners[own] = goals[(way * np.arange(count) + shifts[best]) % count]
+    again = warp.posed(model.lifted(pose)).after(
         Given(Matches(cells.weights, partners)),
         Estimated(8, relaxation=1, cooling=1),
         0.05 * warp.problem.target.radius,
@@ -66,6 +67,22 @@ def shift_cyclically(scene: Scene, ranked: Ranked) -> Ranked:
         model=replace(model, momentum=0.0),
     )
     return (found,) if (found := snapped(again, NEARLY_ALL)) else ranked
+
+
+def _roughness(points: Array, partners: Array) -> Array:
+    """Return how unlikely each of (S, N, D) partners is under the Gaussian process that suits it best."""
+    affine = np.linalg.svd(np.column_stack([points, np.ones(len(points))]))[0][:, points.shape[1] + 1 :]
+    scores = []
+    for width in _WIDTHS:
+        variances, modes = np.linalg.eigh(
+            affine.T @ gaussians(points, points, np.full(len(points), width)) @ affine
+        )
+        squares, variances = (
+            (((affine @ modes).T @ partners) ** 2).sum(axis=2),
+            abs(variances) + _NOISES[:, None],
+        )
+        scores.append(np.log(squares @ (1 / variances).T + 1e-300) + np.log(variances).mean(axis=1))
+    return np.hstack(scores).min(axis=1)
 
 
 def _cycle(cloud: Pyramid) -> Array | None:

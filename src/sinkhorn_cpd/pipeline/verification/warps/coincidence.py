@@ -24,7 +24,10 @@ _STAGE = 0.65  # σ falls by this factor between two tests
 # In spacings. Unrelated samples of one surface have a tenth of their points within the first distance.
 _NEAR, COINCIDENT = 0.25, 0.15
 _PROMISING, MOSTLY, NEARLY_ALL = 0.3, 0.6, 0.9  # the shares within them
-_PAIRED, _MOST_PAIRED = 0.17, 200_000  # the noise of pairs, in distances to the next point; and the most points
+_PAIRED, _MOST_PAIRED = (
+    0.17,
+    200_000,
+)  # the noise of pairs, in distances to the next point; and the most points
 _LATTICE = 0.85  # random samples have 0.4, and nuclei, which cannot overlap, up to 0.8
 _FINEST = 0.008  # in radii: below this σ, soft matches hardly move a warp along a curve
 

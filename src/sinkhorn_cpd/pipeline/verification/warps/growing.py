@@ -20,7 +20,7 @@ _ROUNDS, _LAST_ROUNDS = 80, 3
 _FOUND = 0.35  # the share of a pair's neighbours that must be paired too; chance gives about a tenth
 # In the end the pairs must outnumber the warp's degrees of freedom this many times. Of the points that land
 # within so many spacings of a target, at most this share may be in places with hardly any pairs.
-_SUPPORT, _AMONG, _ASTRAY = 3.0, 0.6, 0.03
+_SUPPORT, _AMONG, _ASTRAY = 3.0, 0.6, 0.015
 
 
 def room(distances: Array, dimension: int) -> Array:
@@ -47,7 +47,7 @@ def grown(warp: WarpHypothesis, pairs: Array) -> WarpHypothesis | None:
     moved, sigmas, most, finishing = pose.apply(source.points), [2 * _ROUGH * spacing], 0, 0
     for done in range(_ROUNDS):
         count = int(paired.sum())
-        if count <= size + 1:
+        if count <= size:
             return None
         finishing += bool(finishing or count < 1.005 * most)
         most, evidence = max(most, count), replace(model.evidence, most=count)
@@ -70,8 +70,6 @@ def grown(warp: WarpHypothesis, pairs: Array) -> WarpHypothesis | None:
         before, paired = paired, hits & (hits[around].sum(axis=1) > _FOUND * sure[around].sum(axis=1))
         if finishing >= _LAST_ROUNDS and paired.sum() < 1.005 * count:
             astray = paired[around].mean(axis=1)[gaps < _AMONG * spacing] < _FOUND / 2
-            import os
-            if os.environ.get("DBG"): print(count,len(paired),freedom,astray.mean(),noise/spacing)
             if count < _SUPPORT * freedom or astray.mean() > _ASTRAY:
                 return None
             solution = Solution(pose, sigmas, bool((before == paired).all()), state, matches)

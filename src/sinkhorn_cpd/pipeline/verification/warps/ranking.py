@@ -122,7 +122,8 @@ def _coarse(start: Start, model: WarpModel, cells: Cells) -> WarpHypothesis:
     return replace(
         warp,
         evidence=score + _CROPPED * start.assumed.cropped + _EVERTED * everted,
-        prior=_UPRIGHT * _uprightness(before, marks, cells.presence) - _UPRIGHT * problem.guessed * min(away, 2),
+        prior=_UPRIGHT * _uprightness(before, marks, cells.presence)
+        - _UPRIGHT * problem.guessed * min(away, 2),
         marks=marks,
         close=fit.offset < _CLOSE and max(fit.source, fit.target) > 0.95,
         complete=min(fit.source, fit.target) > _WHOLE,
