@@ -83,3 +83,21 @@ def degenerate(kind, rng, count=4000, noise=0.002):
         points[:, :2] *= 0.5 / np.linalg.norm(points[:, :2], axis=1, keepdims=True)
         points[:, 2] = rng.uniform(-1.5, 1.5, count)
     return points + rng.normal(0, noise, points.shape)
+
+
+def sweep(rng, origin, cabinets=(), rings=16, steps=700, noise=0.01):
+    """What a level lidar at `origin` sees of a corridor along x, with cabinets at some x, about the lidar."""
+    up, around = np.meshgrid(
+        np.radians(np.linspace(-15, 15, rings)), np.arange(steps) * 2 * np.pi / steps + 0.01
+    )
+    rays = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1).reshape(-1, 3)
+
+    def crossings(low, high):
+        ends = (np.array([low, high])[:, None] - origin) / rays
+        return ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
+
+    ranges = crossings((-1e3, -1.4, 0), (1e3, 1.4, 2.6))[1]
+    for k, x in enumerate(cabinets):
+        near, far = crossings((x, (1.15, -1.5)[k % 2], 0), (x + 0.9, (1.5, -1.15)[k % 2], 2))
+        ranges = np.where((near > 0) & (near < far), np.minimum(near, ranges), ranges)
+    return (rays * (ranges + rng.normal(0, noise, len(rays)))[:, None])[ranges < 30]

@@ -24,12 +24,14 @@ from .pyramid import BASE_CELLS, Pyramid
 ROUGH = 0.3  # noise over spacing: with more, a point's neighbours fill a layer rather than a surface
 _NEIGHBOURS = {2: 6, 3: 16}  # at least, which leaves half of them to measure the noise
 _SPACINGS = {2: 3.5, 3: 2.5}  # the radius that holds them
-_DOUBLINGS = 4  # of that number, where the neighbours do not span the surface
+_MOST = 256  # the number doubles up to this, where the neighbours do not span the surface
+_CROWDED = 27  # at most this many times as many for all the points of a noisy cloud,
+_SMOOTHER = 0.75  # if that leaves no more than this share of its roughness
 _BREADTH = 0.15  # half a disc has 0.28, and a scan line that noise has widened to a ribbon far less
 _SPREAD = 0.06  # nine in ten sets of 16 random points have more, and two scan lines less
 _THINNEST = 16.0  # a sampled point stands for at most this many times the area of one in the denser parts
 _MANY = 50_000  # more points are averaged, in threes at least
-_FEWEST_CELLS = {2: 150, 3: 2500}  # a noisy cloud is averaged over no fewer
+_FEWEST = {2: 150, 3: 1000}  # points for each of those times, or the neighbourhoods would outgrow the shape
 _RESOLUTION = 1e-7  # of float32, in radii
 _WORK = 400  # of sorting one point, in the pool's unit
 _PROBES = 128  # points that tell what is usual for a cloud
@@ -81,32 +83,37 @@ class Surface:
 
     Attributes:
         counts: (N,) how many points each of the `cells` stands for.
-
-    A `fresh` surface has voxels of its own, and not the pyramid's.
+        crowding: How many times as many neighbours as usual a quadric takes.
+        roughness: Noise over spacing, in the cleaner parts.
     """
 
-    def __init__(self, pyramid: Pyramid, size: float, fresh: bool = False) -> None:
+    def __init__(self, pyramid: Pyramid, size: float) -> None:
         self.size, self.dimension = size, pyramid.dimension
-        if size and (pyramid.weights is not None or fresh):
-            means = voxelize(pyramid.points, pyramid.weights, size, BASE_CELLS)
+        if size and pyramid.weights is not None:
+            means = voxelize(pyramid.points, pyramid.weights, size, 2 * BASE_CELLS)
             self.cells = Cells(means[:, :-2], means[:, -2], size)
             self.counts = means[self.cells.rows, -1]
         else:
             self.cells = pyramid.cells(size)
             self.counts = self.cells.weights if size else np.ones(len(self.cells))
-        self._table = np.empty((len(self.cells), 9))
-        self._known = np.zeros(len(self.cells), bool)
+        self._table = np.empty((len(self), 9))
+        self._known = np.zeros(len(self), bool)
+        self.crowding, self.roughness = 1, self._roughness(1)
+        # Points denser than their noise show their surface only from further off. A tree never does.
+        crowding, roughness = self.crowding, self.roughness
+        while roughness > ROUGH and 3 * crowding <= min(len(self) / _FEWEST[self.dimension], _CROWDED):
+            crowding, roughness = 3 * crowding, self._roughness(3 * crowding)
+        if roughness < _SMOOTHER * self.roughness:
+            self.crowding, self.roughness = crowding, roughness
 
     @classmethod
     def of(cls, pyramid: Pyramid) -> "Surface":
-        """Return the points' surface, or their voxel means' if they are very many or denser than noise."""
+        """Return the surface of the points, or of their voxel means if they are very many."""
         if cls not in pyramid.derived:
             count = len(pyramid)
-            surface = cls(pyramid, pyramid.size_for(min(count / 3, BASE_CELLS)) if count > _MANY else 0.0)
-            coarser = surface
-            while coarser.roughness > ROUGH and len(coarser) > 4 * _FEWEST_CELLS[pyramid.dimension]:
-                coarser = cls(pyramid, pyramid.size_for(len(coarser) / 4))
-            pyramid.derived[cls] = surface if coarser.roughness > ROUGH else coarser
+            pyramid.derived[cls] = cls(
+                pyramid, pyramid.size_for(min(count / 3, BASE_CELLS)) if count > _MANY else 0.0
+            )
         return pyramid.derived[cls]
 
     @classmethod
@@ -124,7 +131,7 @@ class Surface:
         if len(missing):
             missing = np.sort(missing)
             missing = missing[np.diff(missing, prepend=-1) > 0]
-            self._table[missing] = self._fitted(missing)
+            self._table[missing] = self._fitted(missing, self.crowding)
             self._known[missing] = True
         table, points = self._table.take(rows, axis=0), self.cells.points.take(rows, axis=0)
         return Quadrics(points, table[:, : self.dimension].copy(), *table[:, 3:].T.copy())
@@ -158,10 +165,9 @@ class Surface:
         """A few quadrics, to take medians over."""
         return self.at(np.arange(0, len(self), len(self) // _PROBES + 1))
 
-    @cached_property
-    def roughness(self) -> float:
-        """Noise over spacing, in the cleaner parts."""
-        return quantile(np.sqrt(self.usual.noise) / self.usual.spacing, 0.25)
+    def _roughness(self, crowding: int) -> float:
+        table = self._fitted(np.arange(0, len(self), len(self) // _PROBES + 1), crowding)
+        return quantile(np.sqrt(table[:, 4]) / table[:, 7], 0.25)
 
     @cached_property
     def _radii(self) -> Array:
@@ -170,16 +176,14 @@ class Surface:
         diagonals = np.linalg.norm(boxes[:, 3:] - boxes[:, :3], axis=1).ravel()
         return np.maximum(diagonals[: len(self.cells.tiles.coords)] / 2, _RESOLUTION)
 
-    def _fitted(self, rows: Array) -> Array:
+    def _fitted(self, rows: Array, crowding: int) -> Array:
         """Fit the neighbours of each row, and more of them until they span the surface."""
         tiles, dimension, counts = self.cells.tiles, self.dimension, self.counts[rows]
-        points, wanted = tiles.points.take(rows, axis=0), _NEIGHBOURS[dimension]
+        points, wanted = tiles.points.take(rows, axis=0), crowding * _NEIGHBOURS[dimension]
         radii = self._radii[rows // WIDTH] * (wanted / WIDTH) ** (1 / (dimension - 1))
         fits = local_quadrics(points, tiles, self.counts, radii, wanted)
         narrow = np.flatnonzero(~_spans(fits)) if dimension == 3 else rows[:0]
-        for _ in range(_DOUBLINGS):
-            if not len(narrow) or wanted >= len(self):
-                break
+        while len(narrow) and wanted < min(len(self), _MOST):
             wanted, radii = 2 * wanted, 1.6 * fits[narrow, RADIUS].astype(float)
             fits[narrow] = wider = local_quadrics(points[narrow], tiles, self.counts, radii, wanted)
             narrow = narrow[~_spans(wider)]

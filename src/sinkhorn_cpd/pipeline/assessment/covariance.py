@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...cloud import Array
+from ...geometry.surface import quantile
 from ...models.motion import generators, recentred
 from ..refinement.equations import CUTOFF, Equations
 from .degeneracy import NullSpace
@@ -14,6 +15,7 @@ _ALIASING = (
     0.2  # between two grids all pairs are offset alike, and the pose is off by about this share of that
 )
 _RESPONSE = 0.3  # at least; with less, the motion counts as open
+_FOLLOWING = 2.5  # as measured on simulated noise
 _ROUNDING = 1e-7  # in radii
 
 
@@ -36,6 +38,8 @@ def sandwich(equations: Equations, factor: float, space: NullSpace) -> Array:
     # Weights that fall with the gap and noisy normals make the fit respond less than its equations say.
     squares = gaps * gaps / (CUTOFF**2 * factor * equations.variances)
     softening = max(weights @ ((1 - 3 * squares) / (1 + squares)) / weights.sum(), 0.5)
+    # In a layer as thick as its spacing, the nearest partners follow a point part of the way.
+    softening /= 1 + _FOLLOWING * quantile((found.partners.noise / found.spacings**2)[equations.rows], 0.3)
     gain = firm @ np.linalg.solve(softening * equations.response(weights, hessian, firm, _RESPONSE), hessian)
     offset = np.zeros(len(firm))
     if not found.exact:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cloud import Array
+from ...geometry.surface import quantile
 from ...models.motion import generators
 from ..refinement.equations import Equations
 
@@ -14,6 +15,11 @@ _FLOOR = 1e-6  # slopes of a thousandth hold nothing
 _FIRM = 0.02  # and those of eight degrees hold the pose, however rough the surface
 _STEEP = 0.02  # a pair of normals with this variance counts half, as in a tree
 _WEAK = 0.01  # a motion with less stiffness is held by one point in a hundred
+_PATTERN = 0.008  # coinciding sweeps of bare corridors reach 0.006, and those with cabinets mostly 0.02
+_MISFIT, _APART = (
+    10.0,
+    0.6,
+)  # times the usual noise, over a corner; in spacings, for points that do not coincide
 _CROWD = 3.0  # neighbouring quadrics share points, so about this many count as one
 
 
@@ -63,8 +69,25 @@ def null_space(equations: Equations, shares: Array, allowed: Array) -> NullSpace
         stiffness = np.minimum(stiffness, np.diag(axes.T @ product @ axes))
         chance = (axes.T @ partner) ** 2 @ (squares * slopes.tilts)
     shared = (weights * np.where(slopes.lent, 2.0, _SHARED)) @ np.sqrt(products)
-    held = stiffness > np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + shared, _FIRM)
+    least = np.minimum(_FLOOR + _CHANCE * np.sqrt(_CROWD * chance) + min(shared, _PATTERN / 2), _FIRM)
+    held = stiffness > least
+    if partner is None and len(equations.centre) == 3 and (held & (stiffness < _PATTERN)).any():
+        apart = np.diag(motions.T @ slopes.product(weights * _independent(equations)) @ motions)
+        held &= (stiffness > _PATTERN) | (apart > least)
     return NullSpace(motions[:, ~held], motions[:, held], stiffness[held], equations.centre, metric)
+
+
+def _independent(equations: Equations) -> Array:
+    """Return from 0 to 1 how far the errors of each pair's two normals are independent.
+
+    A quadric over a corner leans as its points happen to lie. Where those coincide, as a lidar's rings do at
+    no motion, both lean alike.
+    """
+    found, rows = equations.residuals, equations.rows
+    ratios = found.own.noise[rows] / quantile(found.own.noise[rows])
+    return np.where(
+        (ratios > _MISFIT) | (ratios < _MISFIT**-2), np.minimum(found.along[rows] / _APART, 1.0) ** 2, 1.0
+    )
 
 
 def in_words(motions: Array, metric: Array, dimension: int) -> tuple[str, ...]:

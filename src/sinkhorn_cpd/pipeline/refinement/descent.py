@@ -55,12 +55,16 @@ def descend(
     slack: float = 0.0,
     rounds: int = ROUNDS,
     facing: Array | None = None,
+    found: Residuals | None = None,
 ) -> State | None:
-    """Fit a sample from a pose that is `slack` off, or return None if hardly any of it is within `reach`."""
+    """Fit a sample from a pose that is `slack` off, or return None if hardly any of it is within `reach`.
+
+    `facing` is as for `measured`, and `found` are the residuals at the pose if they are known.
+    """
     model, history, factor = problem.model, [], 0.0
     last = np.zeros(len(generators(pose.dimension, model.scaled)))
     while True:
-        found = measured(problem, pose, reach, sample, facing)
+        found = found if found and not history else measured(problem, pose, reach, sample, facing)
         equations = Equations.of(found, model.scaled, slack)
         if equations is None:
             return None

@@ -91,7 +91,7 @@ class Equations:
         gaps, variances = (
             _on_mesh(own, distances, trust)
             if found.exact
-            else _between(own, other, distances, trust, found.drift[rows])
+            else _between(own, other, distances, trust, found.drift[rows], found.crowded)
         )
         # So few neighbours measure a variance poorly. One that is small by chance must not rule.
         variances = variances + max(quantile(variances, 0.25), 1e-14)
@@ -170,18 +170,19 @@ class Equations:
 
 
 def _between(
-    own: Quadrics, other: Quadrics, distances: Array, trust: Array, drift: Array
+    own: Quadrics, other: Quadrics, distances: Array, trust: Array, drift: Array, crowded: bool
 ) -> tuple[Array, Array]:
     """Return the gaps between two clouds, and their variances.
 
     Between the fitted surfaces there is less noise than between the points, but also less detail.
     """
     smooth = own.spacing < SPARSER * other.spacing
-    variances = np.where(smooth, own.blur + other.blur, other.noise) + _DRIFT * drift
+    blur, noise, drift = own.blur + other.blur, own.noise + other.noise, _DRIFT * drift
     a, b = own.heights / np.sqrt(own.noise), other.heights / np.sqrt(other.noise)
-    shares = trust * smooth / (variances + quantile(variances, 0.25))
+    shares = trust * smooth / (noise + drift + quantile(noise, 0.25))
     likeness = (shares * a) @ b / np.sqrt((shares * a) @ a * ((shares * b) @ b) + 1e-300)
-    detail = min(max(likeness / _DETAIL, 0.0), 1.0)
+    detail = 0.0 if crowded else min(max(likeness / _DETAIL, 0.0), 1.0)
+    variances = np.where(smooth, blur + detail * (noise / 4 - blur), other.noise) + drift
     return distances + smooth * (own.heights + detail * (other.heights - own.heights)), variances
 
 

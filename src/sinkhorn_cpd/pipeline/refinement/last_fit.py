@@ -7,7 +7,7 @@ from .conclusion import concluded, out_of_reach
 from .descent import ROUNDS, State, descend
 from .fitted import Fitted
 from .residuals import Residuals
-from .samples import FULL, QUICK, on_one_grid, overlapping, sampled, swaps, with_corners
+from .samples import FULL, QUICK, Sample, on_one_grid, overlapping, sampled, swaps, with_corners
 from .soft import noisy, soft_fit
 from .walls import on_the_right_side
 
@@ -69,12 +69,23 @@ def _full(problem: Problem, reach: float, state: State, found: Residuals, count:
         if state.change and state.change.distorted and not state.space.free.size:
             return state
     count = int(count / (1 - state.change.share)) if state.change else count
+    if state.space.free.size:
+        # More points may hold a motion that the few left open, and along that the pose is still rough.
+        sample = _more(problem, state, found, count, alike)
+        return without_change(problem, far, state.then(descend(problem, state.pose, far, sample, reach / 2)))
+    sample = on_one_grid(problem, state.pose, swapped) or _more(problem, state, found, count, alike)
+    wide = descend(problem, state.pose, far, sample, rounds=0)
+    if wide is None:
+        return state
+    wide = without_change(problem, far, state.then(wide))
+    if wide.sample is not sample:
+        return wide
+    return wide.then(descend(problem, wide.pose, far, sample, found=wide.residuals))._replace(
+        change=wide.change
+    )
+
+
+def _more(problem: Problem, state: State, found: Residuals, count: int, by_area: bool) -> Sample:
     if found.exact and state.space.weak:
-        sample = with_corners(problem, count, state.pose, swapped)
-    else:
-        sample = on_one_grid(problem, state.pose, swapped) or overlapping(
-            problem, count, state.pose, swapped, found.along < _OVER, alike
-        )
-    # More points may hold a motion that the few left open, and along that the pose is still rough.
-    slack = reach / 2 if state.space.free.size else 0.0
-    return without_change(problem, far, state.then(descend(problem, state.pose, far, sample, slack)))
+        return with_corners(problem, count, state.pose, found.swapped)
+    return overlapping(problem, count, state.pose, found.swapped, found.along < _OVER, by_area)

@@ -33,6 +33,7 @@ class Residuals:
         drift: The variance that the normals' errors add to a distance, over that way.
         swapped: Whether the sample is the target's.
         exact: Whether the other surface is a mesh.
+        crowded: Whether its points are denser than their noise.
     """
 
     own: Quadrics
@@ -44,6 +45,7 @@ class Residuals:
     drift: Array
     swapped: bool
     exact: bool
+    crowded: bool
 
     @property
     def points(self) -> Array:
@@ -103,8 +105,9 @@ def measured(
     aside = np.maximum(dot(offsets, offsets) - across * across, 0.0)
     distances = np.where(found, across - other.heights, np.inf)
     along = np.where(found, np.sqrt(aside) / spacings, np.inf)
+    crowded = isinstance(surface, Surface) and surface.crowding > 1
     return Residuals(
-        own, other, directions, distances, along, spacings, 2 * aside * tilt, sample.swapped, exact
+        own, other, directions, distances, along, spacings, 2 * aside * tilt, sample.swapped, exact, crowded
     )
 
 

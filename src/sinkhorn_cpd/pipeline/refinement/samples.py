@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cloud import Array
+from ...geometry.cells import Cells
 from ...geometry.facets import Facets
-from ...geometry.pyramid import Pyramid
+from ...geometry.pyramid import BASE_CELLS
 from ...geometry.scan import Scan
 from ...geometry.surface import Quadrics, Surface, quantile
+from ...kernels.voxels import voxelize
 from ...recipes.base import Problem
 from ...transforms import Linear
 
@@ -119,7 +121,10 @@ def with_corners(problem: Problem, count: int, pose: Linear, swapped: bool) -> S
 
 
 def on_one_grid(problem: Problem, pose: Linear, swapped: bool) -> Sample | None:
-    """Of two huge clouds, return one's means in the voxels of the other, to compare like with like."""
+    """Of two huge clouds, return one's means in the voxels of the other, to compare like with like.
+
+    They borrow the other's quadrics, so they cannot tell which motions are open.
+    """
     own, other = sides(problem, swapped)
     if (
         own.triangles is not None
@@ -131,7 +136,17 @@ def on_one_grid(problem: Problem, pose: Linear, swapped: bool) -> Sample | None:
         pose.inverse() if swapped else pose,
         [Surface.of(scan.pyramid).size for scan in (own, other)],
     )
-    if not sizes[1] / SPARSER < onto.scale * sizes[0] < sizes[1] * SPARSER:
+    if (
+        Surface.of(other.pyramid).crowding > 1
+        or not sizes[1] / SPARSER < onto.scale * sizes[0] < sizes[1] * SPARSER
+    ):
         return None
-    surface = Surface(Pyramid(onto.apply(own.pyramid.points), own.pyramid.weights), sizes[1], fresh=True)
-    return Sample(surface.at(np.arange(len(surface))).moved(onto.inverse().matrix), swapped)
+    means = voxelize(onto.apply(own.pyramid.points), own.pyramid.weights, sizes[1], 2 * BASE_CELLS)
+    cells = Cells(means[:, :-2], means[:, -2], sizes[1])
+    quadrics, found = Surface.of(other.pyramid).nearest(cells.points, sizes[1])
+    quadrics = quadrics._replace(points=cells.points, weights=cells.weights / means[cells.rows, -1])
+    return (
+        Sample(quadrics.take(np.flatnonzero(found)).moved(onto.inverse().matrix), swapped)
+        if found.any()
+        else None
+    )

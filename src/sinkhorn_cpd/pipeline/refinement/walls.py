@@ -15,13 +15,16 @@ from ...recipes.base import Problem
 from ...transforms import Linear
 from .descent import State, descend
 from .equations import CUTOFF
-from .samples import sides
+from .residuals import dot, measured
+from .samples import Sample, sides
 
 _WALLS = 3  # the most directions tried
 _PARALLEL = 0.85  # the cosine within which normals are of one wall
-_LARGE = 0.12  # a wall has this share of the points
+_LARGE = 0.04  # a wall has this share of the points
 _MISFITS = 0.002  # if no more than this share of the points lie off the mesh, no other side can do better
 _NEAR = 0.03  # of the reach: no point further off lies on the mesh, whatever sparse points take for noise
+_SOUND = 0.75  # a fit with this share of its points on the mesh
+_QUARTILE = 0.32  # of a normal variable's magnitude
 _CLEAR = 2  # points that another side must gain
 _PROBES = 48
 _ROUNDS = 6
@@ -34,13 +37,18 @@ def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State
     `state` was fitted from `pose`, and on the wrong face it may have slid far.
     """
     sample, start = state.sample, state
-    limit = min(CUTOFF * np.sqrt(quantile(sample.quadrics.noise, 0.25)), _NEAR * reach)
+    misfit = quantile(abs(state.residuals.distances[state.equations.rows[state.equations.trusted]]), 0.25)
+    limit = min(
+        CUTOFF * max(np.sqrt(quantile(sample.quadrics.noise, 0.25)), misfit / _QUARTILE), _NEAR * reach
+    )
     facing = np.tile([0.0, 0.0, 0.0, *_ANY], (len(sample.quadrics.points), 1))
     for axis, wall in _walls(state):
         if _on(state, limit).sum() >= (1 - _MISFITS) * state.equations.trust.sum():
             break
         before, known, pose = state, facing, pose if state is start else state.pose
-        for outward, gap in _faces(problem, reach, before, axis, wall):
+        for outward, gap in _faces(problem, reach, before, axis, wall, limit):
+            if gap >= limit and _hopeless(problem, reach, before, outward, gap, limit):
+                continue
             tried = np.where(wall[:, None], [*outward, *_FRONT], known)
             side = (
                 before
@@ -50,7 +58,7 @@ def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State
             if side is None:
                 continue
             fits = [side]
-            if side.space.weak:
+            if side.space.weak > 1 or side.space.weak > side.space.free.shape[1]:
                 rims = np.where(_on(side, limit)[:, None], tried, [*outward, *_RIM])
                 slid = descend(problem, side.pose, reach, sample, reach / 3, _ROUNDS, rims)
                 fits.append(slid and descend(problem, slid.pose, reach, sample, 0.0, _ROUNDS))
@@ -77,9 +85,12 @@ def _walls(state: State) -> Iterator[tuple[Array, Array]]:
 
 
 def _faces(
-    problem: Problem, reach: float, state: State, axis: Array, wall: Array
+    problem: Problem, reach: float, state: State, axis: Array, wall: Array, limit: float
 ) -> list[tuple[Array, float]]:
-    """Return the outward normals of a thin wall's two faces, and the points' gap from each."""
+    """Return the outward normals of a thin wall's two faces, and the points' gap from each.
+
+    There are none if no motion could bring the points within `limit` of a face.
+    """
     swapped, rows = state.sample.swapped, state.equations.rows[state.equations.trusted]
     rows, onto = rows[wall[rows]], state.pose.inverse() if swapped else state.pose
     points = onto.apply(state.sample.quadrics.points[rows[:: len(rows) // _PROBES + 1]])
@@ -87,10 +98,35 @@ def _faces(
     for outward in (axis, -axis) if len(rows) else ():
         facing = np.tile([*onto.linear @ outward / onto.scale, *_FRONT], (len(points), 1))
         face, found = mesh.nearest(points, scale * reach, facing)
-        if found.mean() < 0.5:
+        if (
+            found.mean() < 0.5
+            or _unevenness(points[found], dot(points - face.points, face.normals)[found]) > scale * limit / 2
+        ):
             return []
         faces.append((outward, quantile(np.linalg.norm(points - face.points, axis=1)[found], 0.75) / scale))
     return faces
+
+
+def _unevenness(points: Array, gaps: Array) -> float:
+    """Return how far gaps usually stray from a linear function of the points, which a motion could undo."""
+    terms, kept = np.column_stack([points, np.ones(len(points))]), np.ones(len(points), bool)
+    for _ in range(3):
+        misfits = abs(gaps - terms @ np.linalg.lstsq(terms[kept], gaps[kept], rcond=1e-3)[0])
+        kept = misfits <= quantile(misfits, 0.7)
+    return quantile(misfits)
+
+
+def _hopeless(problem: Problem, reach: float, state: State, outward: Array, gap: float, limit: float) -> bool:
+    """Say whether a sound fit would lose many points if it were only moved to a face that is `gap` off."""
+    sample, on = state.sample, _on(state, limit)
+    if on.sum() < _SOUND * state.equations.trust.sum():
+        return False
+    few = sample.quadrics.take(np.flatnonzero(on)[:: on.sum() // (2 * _PROBES) + 1])
+    shift = gap * outward / (1.0 if sample.swapped else state.pose.scale)
+    found = measured(
+        problem, state.pose, reach, Sample(few._replace(points=few.points + shift), sample.swapped)
+    )
+    return bool(np.mean(abs(found.distances) < limit) < _SOUND)
 
 
 def _on(state: State, limit: float) -> Array:
