@@ -6,14 +6,14 @@ from typing import Any
 
 from ..api import prepare, result_of
 from ..errors import InputError
-from ..io.formats import TABULAR, format_name, read
+from ..io.formats import choices_for, read
 from ..io.rewriting import move_file
 from ..jobs.identity import is_path
 from ..jobs.keeping import kept
 from ..kernels.clock import clock
 from ..pipeline.door import solve
 from ..problem import set_up
-from ..transforms.records import load_transform
+from ..transforms.records import load_with_notes
 from .pairs import Pair
 from .results import PairResult
 
@@ -54,7 +54,8 @@ def _registered(task: Task) -> PairResult:
     if init is not None:
         options["init"] = init
     if is_path(options.get("init")):
-        options["init"] = load_transform(options["init"])
+        first, second = (Path(part) if is_path(part) else None for part in (source, target))
+        options["init"], _ = load_with_notes(options["init"], scans=(first, second))
     for name in COLUMNS:
         options.pop(name, None)
 
@@ -82,12 +83,9 @@ def _registered(task: Task) -> PairResult:
 def _columns(task: Task) -> list[Any]:
     """Return the columns to read from the source and from the target; None for what is no table."""
     both, *own = map(task.options.get, COLUMNS)
-    kinds = [format_name(part) if is_path(part) else None for part in task.pair[:2]]
-    shared = [both if kind == ("text" if "text" in kinds else "npy") else None for kind in kinds]
-    return [
-        (one or other) if kind in TABULAR else None
-        for one, other, kind in zip(own, shared, kinds, strict=True)
-    ]
+    files = task.pair[:2]
+    shared = choices_for(files, both, needed=False)
+    return [choices_for([files[side]], own[side], needed=False)[0] or shared[side] for side in (0, 1)]
 
 
 def named(result: PairResult, pair: Pair) -> PairResult:

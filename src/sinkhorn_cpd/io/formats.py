@@ -35,7 +35,7 @@ from .axes import checked_choice
 from .objects import from_object
 from .references import relocated
 
-TABULAR = ("text", "npy")  # the formats whose columns can be chosen
+_TABULAR = ("text", "npy")  # the formats whose columns can be chosen
 _GZIP_LEVEL = 4  # higher levels take far longer, and gain little on digits
 _TABLES = (".xyz", ".csv", ".txt", ".pts", ".asc", ".tsv", ".xyzn", ".xyzrgb")
 _MODULES = {
@@ -78,7 +78,7 @@ def read(path: PathLike, columns: Any = None, *, ras: bool = False) -> Cloud:
             raise InputError("this is a folder, not a file")
     module, name = _format(path), format_name(path)
     with naming(path, (InputError, OSError, EOFError, zlib.error)):
-        if columns is not None and name not in TABULAR:
+        if columns is not None and name not in _TABULAR:
             raise InputError("columns are chosen in text tables and .npy arrays, and this file names its own")
         cloud: Cloud = module.read(path) if columns is None else module.read(path, checked_choice(columns))
     cloud.metadata.update(path=path.resolve(), format=name)
@@ -120,11 +120,11 @@ def format_name(path: PathLike) -> str | None:
     return _MODULES.get(_suffix(Path(path)))
 
 
-def choices_for(files: Sequence[Any], columns: Any) -> list[Any]:
+def choices_for(files: Sequence[Any], columns: Any, needed: bool = True) -> list[Any]:
     """Return the `columns` for each input: they are for the text tables, or else for .npy files."""
     kinds = [format_name(file) if isinstance(file, str | os.PathLike) else None for file in files]
     tabular = "text" if "text" in kinds else "npy"
-    if columns is not None and tabular not in kinds:
+    if needed and columns is not None and tabular not in kinds:
         raise InputError("columns are chosen in text tables and .npy arrays, and no input is one")
     return [columns if kind == tabular else None for kind in kinds]
 

@@ -16,7 +16,10 @@ def joined(clouds: Sequence[Cloud], names: Sequence[str], lost: list[str]) -> Cl
     An attribute that a cloud lacks is NaN, 0 or empty there. The first cloud gives the CRS.
     """
     tables = [translated(cloud, "") for cloud in clouds]
-    if len(whites := {white_of(table) for table in tables} - {None}) > 1:
+    whites = {white_of(table) for table in tables} - {None}
+    if (
+        len(whites) > 1 and len({id(cloud.metadata.get("las", cloud)) for cloud in clouds}) > 1
+    ):  # not of one file
         tables = [translated(cloud, "", max(filter(None, whites))) for cloud in clouds]
     metadata: dict[str, Any] = {
         key: clouds[0].metadata[key] for key in ("crs", "space") if key in clouds[0].metadata
