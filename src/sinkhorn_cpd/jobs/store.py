@@ -93,7 +93,7 @@ class Store(Generic[R]):
     def protect(self, *inputs: PathLike) -> None:
         """Refuse inputs that lie where results are written."""
         own = [os.path.realpath(self.path / name) + os.sep for name in (MARK, *self._outputs)]
-        for path in (Path(name) for name in set(map(os.fspath, inputs)) if "\0" not in name):
+        for path in (Path(name) for name in {os.fspath(one) for one in inputs} if "\0" not in name):
             places = os.path.realpath(path), str(Path(os.path.realpath(path.parent), path.name))
             if any((place + os.sep).startswith(tuple(own)) for place in places):
                 raise InputError(f"{path}: this input lies where results are written; choose another folder")
@@ -200,7 +200,7 @@ class Store(Generic[R]):
             warnings.warn(
                 f"{self.path}: {others:,} of the results are from an earlier or other release, and are kept; "
                 f"to redo them, delete the folder's {self._layout.records}/ or choose another folder",
-                stacklevel=6,
+                stacklevel=5,
             )
 
     def _unchanged(self, index: int, stamp: _Stamp) -> bool:
