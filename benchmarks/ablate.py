@@ -61,7 +61,10 @@ def without(name: str | None) -> Iterator[set[str]]:
         for attempt in plans.attempts(scene):
             if isinstance(attempt, Plan):
                 yield replace(
-                    attempt, rounds=tuple(map(kept, attempt.rounds)), refiners=kept(attempt.refiners)
+                    attempt,
+                    rounds=tuple(map(kept, attempt.rounds)),
+                    challengers=kept(attempt.challengers),
+                    refiners=kept(attempt.refiners),
                 )
             else:
                 yield from kept([attempt])

@@ -32,7 +32,7 @@ from sinkhorn_cpd.pipeline.run import run
 from sinkhorn_cpd.pipeline.scene import Scene
 from sinkhorn_cpd.pipeline.stages import Plan
 from sinkhorn_cpd.pipeline.verification import calibrated, coarse, duels, fine, screening
-from sinkhorn_cpd.pipeline.verification.ranking import GOOD, merged
+from sinkhorn_cpd.pipeline.verification.ranking import BACKGROUND, CLEAR, GOOD, merged
 from sinkhorn_cpd.problem import set_up
 from sinkhorn_cpd.transforms import Linear
 
@@ -60,7 +60,8 @@ UNSURE = 2.0  # a pose between one and so many tolerances off teaches nothing
 class Records(NamedTuple):
     """Coarse rows (N, F) of single poses, and the finalists (M, FINALISTS, F) after each round.
 
-    Labels are 1 for right, 0 for wrong and NaN for unknown or absent. `last` marks each problem's last round.
+    Labels are 1 for right, 0 for wrong and NaN for unknown or absent. `others` are the odds of the best poses
+    that are no finalists, and `last` marks each problem's last round.
     """
 
     coarse: np.ndarray
@@ -69,6 +70,7 @@ class Records(NamedTuple):
     fine: np.ndarray
     leads: np.ndarray
     labels: np.ndarray
+    others: np.ndarray
     weights: np.ndarray
     last: np.ndarray
 
@@ -108,7 +110,14 @@ def record(pair: simulated.Pair, effort: int | None) -> Records | None:
                 marked = [(h, label(error(scene, h))) for h, one in zip(field, inside, strict=True) if one]
                 right = [entry for entry in marked if entry[1] == 1]  # one stands for its symmetric images
                 if marked := [entry for entry in marked if entry not in right[1:]][:FINALISTS]:
-                    rounds.append(padded(scene, *zip(*marked, strict=True)))
+                    others = sorted(
+                        h.odds if h.fit else h.coarse_odds
+                        for h in ranked
+                        if not h.fit or scene.mirrored(h.pose)
+                    )
+                    rounds.append(
+                        (*padded(scene, *zip(*marked, strict=True)), np.r_[[-99.0] * 4, others][-4:])
+                    )
             return ranked
 
         return (
@@ -147,7 +156,9 @@ def joined(parts: list[Records]) -> Records:
 
 def problems(kind: str, count: int, seed: int, data: Path | None) -> Iterator[simulated.Pair]:
     if kind in simulated.KINDS:
-        yield from (simulated.pair(kind, 1000 * seed + number) for number in range(count))
+        for number in range(1000 * seed, 1000 * seed + count):
+            pair = simulated.pair(kind, number)
+            yield simulated.worn(pair, np.random.default_rng(number)) if number % 5 < 3 else pair
     elif data:
         cases, share = research_cases(kind, data, seed)
         for row in np.random.default_rng(seed).permutation(len(cases))[:count]:
@@ -215,13 +226,21 @@ def cross_entropy(log_against: torch.Tensor, labels: np.ndarray, weights: np.nda
 
 
 def against(odds: torch.Tensor, duel: torch.Tensor, records: Records) -> torch.Tensor:
-    """Return the log odds against each finalist, as `ranking.confidence` has them."""
+    """Return the log odds against each finalist, as `ranking.confidence` has them. `duel` ends in the background's weight."""
     absent = torch.tensor(np.isnan(records.fine[:, None, :, 0]) | np.eye(FINALISTS, dtype=bool))
     leads = (
         duel[0] * (odds[..., None] - odds[..., None, :])
-        + torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:]
+        + torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:-1]
     )
-    return (-torch.cat([odds[..., None], leads.masked_fill(absent, 50.0)], -1)).logsumexp(-1)
+    others = torch.tensor(records.others, dtype=odds.dtype).expand(*odds.shape[:-1], -1)
+    pool = torch.cat([odds.masked_fill(torch.tensor(np.isnan(records.fine[..., 0])), -99.0), others], -1)[
+        ..., None, :
+    ].detach()
+    level = torch.where(pool < odds[..., None] - CLEAR, pool, -99.0).amax(-1)
+    standing = odds + duel[-1] * (
+        BACKGROUND[1] - torch.where(level > -99, level, BACKGROUND[1]).clip(*BACKGROUND[::2])
+    )
+    return (-torch.cat([standing[..., None], leads.masked_fill(absent, 50.0)], -1)).logsumexp(-1)
 
 
 def fit_coarse(records: Records) -> calibrated.Network:
@@ -235,7 +254,7 @@ def fit_fine(records: Records) -> tuple[calibrated.Network, np.ndarray]:
     present = torch.tensor(np.isfinite(records.fine[..., 0]))
     rows, duel = (
         learner.scaled(records.fine[present]),
-        torch.full((len(duels.LEADS),), 0.5, requires_grad=True),
+        torch.full((len(duels.LEADS) + 1,), 0.5, requires_grad=True),
     )
     weights = records.weights[:, None] / np.sqrt(present.sum(1, keepdim=True).numpy())
 
@@ -287,7 +306,9 @@ def main() -> None:
         name: {part: np.round(values, 4).tolist() for part, values in one._asdict().items()}
         for name, one in (networks | {"fine": network}).items()
     }
-    calibrated.TABLE.write_text(json.dumps(numbers | {"duel": duel.round(4).tolist()}) + "\n")
+    calibrated.TABLE.write_text(
+        json.dumps(numbers | {"duel": duel[:-1].round(4).tolist(), "background": round(duel[-1], 4)}) + "\n"
+    )
     if not given.no_report:
         rest = {
             name: joined([p for other, parts in groups.items() if other != name for p in parts])

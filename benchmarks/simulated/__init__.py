@@ -12,8 +12,9 @@ import numpy as np
 
 from . import objects, places, terrain
 from .pairs import Pair, points_of, posed
+from .wear import worn
 
-__all__ = ["KINDS", "Pair", "pair", "points_of"]
+__all__ = ["KINDS", "Pair", "pair", "points_of", "worn"]
 
 KINDS: dict[str, Callable[[np.random.Generator], Pair]] = {
     kind.__name__.replace("_", "-"): partial(posed, kind)

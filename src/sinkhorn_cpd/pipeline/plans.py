@@ -51,15 +51,16 @@ def point_pairs(scene: Scene, ranked: Ranked) -> Array:
     return scene.voted(by_point_pairs)
 
 
-_FINER = (scaled_features, fine_features, symmetries), (finest_features, symmetries)
+_FINER = (scaled_features, fine_features), (finest_features,)
 SURFACES: Plan[Array, Hypothesis] = Plan(
     rounds=(
-        (coarse_features, as_given, symmetries),
-        (correlation, mirrored_features, symmetries),
-        (point_pairs, from_all_rotations, symmetries),
+        (coarse_features, as_given),
+        (correlation, mirrored_features),
+        (point_pairs, from_all_rotations),
         *_FINER,
     ),
     verify=verify_surfaces,
+    challengers=(symmetries,),
     shortlist=refine_finalists,
     decided=decided,
     refiners=(undo_open_motions, fit_the_winner),
@@ -68,19 +69,17 @@ SURFACES: Plan[Array, Hypothesis] = Plan(
 CURVES = replace(
     SURFACES,
     rounds=(
-        (coarse_features, as_given, correlation, mirrored_features, symmetries),
-        (from_all_rotations, symmetries),
+        (coarse_features, as_given, correlation, mirrored_features),
+        (from_all_rotations,),
         *_FINER,
     ),
 )
-RELIEF = replace(
-    SURFACES, rounds=((as_given, correlation), (coarse_features, mirrored_features, symmetries), *_FINER)
-)
+RELIEF = replace(SURFACES, rounds=((as_given, correlation), (coarse_features, mirrored_features), *_FINER))
 PART_OF_SCENE = replace(
     SURFACES,
     rounds=(
-        (coarse_features, as_given, point_pairs, symmetries),
-        (correlation, mirrored_features, symmetries),
+        (coarse_features, as_given, point_pairs),
+        (correlation, mirrored_features),
         *_FINER,
     ),
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...transforms import Linear
 from ..hypothesis import Hypothesis, Ranked
 from ..scene import Kind, Scene
 from ..verification.fine import AGREEING, OVER
-from ..verification.ranking import CLEAR, GOOD, confidence, rivals, usurper
+from ..verification.ranking import CLEAR, GOOD, confidence, rivals, standing, usurper
 from .degeneracy import direction
 from .verdict import Doubt, Finding, Outcome
 
@@ -32,6 +33,7 @@ def assess(scene: Scene, ranked: Ranked) -> Outcome:
         scene.mirrored(best.pose) and not scene.problem.allow_mirror
     ):
         return _no_pose(scene, (best,) if best.odds > CLEAR else ())
+    best = replace(best, odds=standing(scene, ranked))
     fit, chance, better = best.fit, confidence(scene, ranked), usurper(scene, ranked)
     weak = _weak_directions(best) if fit.overlap else ()
     sliding = fit.null_space is not None and fit.null_space.free.size > 0

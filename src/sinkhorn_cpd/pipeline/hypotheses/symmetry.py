@@ -7,7 +7,7 @@ import numpy as np
 from ...cloud import Array
 from ...geometry.features import View
 from ...models.motion import motion_matrix, reflection
-from ..hypothesis import Ranked
+from ..hypothesis import Ranked, found
 from ..resolution import ROUGH
 from ..scene import Scene
 from ..verification.surfaces import tally
@@ -18,7 +18,7 @@ _ROUND, _TURNS = 0.6, 12  # two spreads this alike may belong to an axis of any 
 
 def symmetries(scene: Scene, ranked: Ranked) -> Array:
     """Turn the best pose about the principal axes of either cloud, and mirror it in the smaller one's."""
-    if not ranked:
+    if not ranked or (scene.problem.guessed and found(ranked)):
         return np.empty(0)
     pose, (source, target) = ranked[0].pose, scene.at(ranked[0].scale).views(ROUGH)
     tried = scene.derived.setdefault(symmetries, [])

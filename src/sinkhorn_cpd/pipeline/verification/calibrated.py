@@ -31,11 +31,12 @@ class Network(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """The models for `coarse` and `fine` evidence, and the weights of a `duel` between two finalists."""
+    """The models for `coarse` and `fine` evidence, the weights of a `duel`, and that of the `background`."""
 
     coarse: Network
     fine: Network
     duel: Array
+    background: float
 
 
 @cache
@@ -44,4 +45,4 @@ def calibration() -> Calibration:
     coarse, fine = (
         Network(*(np.array(table[name][part]) for part in Network._fields)) for name in ("coarse", "fine")
     )
-    return Calibration(coarse, fine, np.array(table["duel"]))
+    return Calibration(coarse, fine, np.array(table["duel"]), table["background"])

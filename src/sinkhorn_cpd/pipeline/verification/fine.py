@@ -32,6 +32,7 @@ EVIDENCE = {
     "distinct planes that agree": 1,
     "agreeing, of distinct planes": 1,
     "share of the largest planes": -1,
+    "distance along the surface": 0,
     "noise over a cell": 0,
     "mesh": 0,
 }
@@ -60,6 +61,9 @@ def fine_evidence(scene: Scene, fit: Fitted) -> Array:
             *_agreement(other, size),
             *_firmness(own, size),
             *_variety(own, size, clouds.gain),
+            math.log(
+                _median(own.along[over], 1.0) + 0.02
+            ),  # near 0 where two scan patterns lie on each other
             math.log(max(_median(own.sigmas[over], size) / size, 1e-4)),
             (problem.source if own.swapped else problem.target).triangles is not None,
         ]

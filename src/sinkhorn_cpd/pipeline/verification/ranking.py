@@ -10,10 +10,12 @@ from ...transforms import Linear
 from ..hypothesis import Hypothesis, Ranked, poses_of
 from ..resolution import COARSE
 from ..scene import Kind, Scene
+from .calibrated import calibration
 from .duels import duel
 
 GOOD = 0.9  # the confidence that "good" needs
 CLEAR = math.log(GOOD / (1 - GOOD))  # poses that lose a duel by less are tied
+BACKGROUND = -8.0, -4.0, 0.0  # the least, usual and greatest log odds of the best of the beaten poses
 _SURE = 0.97  # the confidence that ends the search
 _MOST = 30  # hypotheses kept
 _RETRY = (
@@ -69,9 +71,22 @@ def usurper(scene: Scene, ranked: Ranked) -> Hypothesis | None:
     return next((h for h in outside if all(duel(scene, h, peer) > CLEAR for peer in peers)), None)
 
 
+def standing(scene: Scene, ranked: Ranked) -> float:
+    """Return the first's log odds, given how well the poses fit that it has clearly beaten.
+
+    Those show what chance gives on these very clouds. Rough or changed scenes lower all odds alike.
+    """
+    best = ranked[0]
+    if best.evidence is None or best.exact or best.appearance:
+        return best.odds
+    others = (h.odds if h.fit else h.coarse_odds for h in ranked[1:])
+    level = max((odds for odds in others if odds < best.odds - CLEAR), default=BACKGROUND[1])
+    return best.odds + calibration().background * (BACKGROUND[1] - float(np.clip(level, *BACKGROUND[::2])))
+
+
 def confidence(scene: Scene, ranked: Ranked) -> float:
     """Return the probability that the first is right, and not a rival or none of them."""
-    return _probability([ranked[0].odds, *(lead for _, lead in rivals(scene, ranked))])
+    return _probability([standing(scene, ranked), *(lead for _, lead in rivals(scene, ranked))])
 
 
 def decided(scene: Scene, ranked: Ranked) -> bool:
