@@ -9,7 +9,7 @@ from ...geometry.surface import quantile
 from ...models.motion import generators
 from ..refinement.equations import Equations
 
-_CHANCE = 5.0  # in standard deviations of what the normals' noise gives
+_CHANCE = 4.0  # in standard deviations of what the normals' noise gives
 _SHARED = 0.3  # of that noise, which two clouds may have in common where their sampling patterns coincide
 _FLOOR = 1e-6  # slopes of a thousandth hold nothing
 _FIRM = 0.02  # and those of eight degrees hold the pose, however rough the surface

@@ -21,6 +21,7 @@ _DOUBTFUL = 0.7  # of that. Where nothing moved, the best of all regions seldom 
 # Where patches scatter more than their noise explains, the scans are distorted. Their worst regions then
 # gain up to this much for each patch, and a fit without them is no better.
 _DISTORTION = 20.0
+_LIKE = 0.3  # a patch beside a region moved too if it fits this share as badly
 _EVEN = 0.45  # of two sides that are nearer than this to a half, either may be the one that moved
 _CALM, _DISTORTED = 1.2, 1.4  # that scatter, over what the noise explains
 _COHERENT, _CAP = (
@@ -53,6 +54,7 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
         np.zeros((len(firm), len(firm))),
         False,
     )
+    splits = []
     for _ in range(_REGIONS):
         split = ground.best_split(kept)
         if split is None:
@@ -72,12 +74,19 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
             break
         other = np.pad(split.shift, (0, len(firm) - len(split.shift)))
         doubt += np.outer(other, other) * (share > _EVEN)
-        moved, kept = moved | split.region, ground.beyond(split, kept)
+        moved, kept = moved | split.region, ground.without(split, kept)
+        splits.append(split)
+    for split in splits:
+        kept = ground.without_flanks(split, kept)
+    motion = ground.motion(kept)
+    if splits:  # a border may have taken in part of another region
+        misfits = ground.misfits(motion)
+        moved |= ~kept & (misfits > max(_LIKE * np.median(misfits[moved]), _AGAIN))
     change = Change(patches.centres + equations.centre, moved, float(ground.masses @ moved), doubt, distorted)
     if not moved.any():
         return state._replace(change=change)
     stable = Sample(state.sample.quadrics.take(equations.rows[kept[patches.labels]]), state.sample.swapped)
-    pose = advanced(problem.model, state.pose, firm @ ground.motion(kept), equations)
+    pose = advanced(problem.model, state.pose, firm @ motion, equations)
     return state.then(descend(problem, pose, reach, stable))._replace(change=change)
 
 

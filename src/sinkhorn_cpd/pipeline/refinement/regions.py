@@ -12,7 +12,7 @@ _HOPELESS = 20.0  # in variances: no start that gains less is worth improving
 _CALMEST = 0.8  # change inflates the noise's estimate, so the rest may scatter less than that explains
 _NEIGHBOURS = {2: 2, 3: 5}  # of a patch
 _BORDERED = 4  # a region of this many patches takes its neighbours with it
-_RINGS, _FLANK = 3, 10.0  # and further rings of them, if they gain this much
+_RINGS, _FLANK = 2, 10.0  # and further rings of them, if they gain this much
 _DISCS = (1, 0.0), (3, 0.04), (5, 0.12), (7, 0.3)  # round every so many patches, and their share of all
 _ANGLES = np.arange(8) * np.pi / 8
 _SLABS = np.array([(low, low + width) for width in (0.2, 0.4) for low in np.arange(0, 1.01 - width, 0.2)])
@@ -57,6 +57,17 @@ class Ground:
         total, count = self._sums[kept].sum(axis=0), self._count
         return -np.linalg.lstsq(total[:count, :count], total[:count, -1], rcond=1e-9)[0]
 
+    def misfits(self, motion: Array) -> Array:
+        """Return (P,) what each patch would gain by a shift of its own, after a motion."""
+        sums = self._sums[:, self._count : -1]
+        forces, stiffness = sums[:, :, -1] + sums[:, :, : self._count] @ motion, sums[:, :, self._count : -1]
+        ridge = 1e-3 * np.trace(stiffness, axis1=1, axis2=2)[:, None, None] + 1e-12
+        return np.einsum(
+            "pj,pj->p",
+            forces,
+            np.linalg.solve(stiffness + ridge * np.eye(self._dimension), forces[:, :, None])[:, :, 0],
+        )
+
     def best_split(self, kept: Array) -> Split | None:
         """Among some patches (P,), improve the likeliest regions patch by patch, and return the best."""
         sums, near, masses = self._sums[kept], self._near[kept][:, kept], self.masses[kept]
@@ -90,22 +101,27 @@ class Ground:
         motion, shift, _ = self._fitted(sums, smaller[None])
         return Split(region, motion[0], shift[0], float(gains[best] / scatter[best]), float(scatter[best]))
 
-    def beyond(self, split: Split, kept: Array) -> Array:
-        """Return the patches that stay without a region, its border, and flanks that moved alike."""
-        kept, shifts = kept & ~split.region, slice(self._count, -1)
-        least, border = self.masses @ kept / 2, split.region
-        for ring in range(_RINGS * (split.region.sum() >= _BORDERED)):
-            border = kept & (self._near @ border > 0)
-            if self.masses @ (kept & ~border) < least:
+    def without(self, split: Split, kept: Array) -> Array:
+        """Return the patches that stay without a region and its border."""
+        kept = kept & ~split.region
+        inner = kept & ~(self._near @ split.region > 0)
+        return (
+            inner
+            if split.region.sum() >= _BORDERED and self.masses @ inner > self.masses @ kept / 2
+            else kept
+        )
+
+    def without_flanks(self, split: Split, kept: Array) -> Array:
+        """Return the patches that stay without the rings round a region that moved alike, as in a bowl."""
+        shifts, within = slice(self._count, -1), (self._near @ split.region > 0) | split.region
+        for _ in range(_RINGS * (split.region.sum() >= _BORDERED)):
+            within = within | (self._near @ within > 0)
+            ring = kept & within
+            _, shift, gain = self._fitted(self._sums[kept], 1.0 * ring[None, kept])
+            alike = shift[0] @ self._sums[ring][:, shifts, shifts].sum(axis=0) @ split.shift > 0
+            if gain[0] < _FLANK or not alike or self.masses @ ring > self.masses @ kept / 2:
                 break
-            if ring:
-                _, shift, gain = self._fitted(self._sums[kept], 1.0 * border[None, kept])
-                if (
-                    gain[0] < _FLANK
-                    or shift[0] @ self._sums[border][:, shifts, shifts].sum(axis=0) @ split.shift < 0
-                ):
-                    break
-            kept = kept & ~border
+            kept = kept & ~ring
         return kept
 
     def _fitted(self, sums: Array, regions: Array) -> tuple[Array, Array, Array]:

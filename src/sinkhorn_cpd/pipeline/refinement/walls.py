@@ -15,8 +15,8 @@ from ...recipes.base import Problem
 from ...transforms import Linear
 from .descent import State, descend
 from .equations import CUTOFF
-from .residuals import dot, measured
-from .samples import Sample, sides
+from .residuals import dot
+from .samples import sides
 
 _WALLS = 3  # the most directions tried
 _PARALLEL = 0.85  # the cosine within which normals are of one wall
@@ -43,11 +43,11 @@ def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State
     )
     facing = np.tile([0.0, 0.0, 0.0, *_ANY], (len(sample.quadrics.points), 1))
     for axis, wall in _walls(state):
-        if _on(state, limit).sum() >= (1 - _MISFITS) * state.equations.trust.sum():
+        if _on(state, limit).sum() >= (1 - _MISFITS) * len(state.equations.rows):
             break
         before, known, pose = state, facing, pose if state is start else state.pose
         for outward, gap in _faces(problem, reach, before, axis, wall, limit):
-            if gap >= limit and _hopeless(problem, reach, before, outward, gap, limit):
+            if gap >= limit and _hopeless(before, axis, wall, gap, limit):
                 continue
             tried = np.where(wall[:, None], [*outward, *_FRONT], known)
             side = (
@@ -78,6 +78,8 @@ def _walls(state: State) -> Iterator[tuple[Array, Array]]:
             return
         probes = normals[left[:: len(left) // _PROBES + 1]]
         axis = probes[(abs(probes @ probes.T) > _PARALLEL).sum(axis=1).argmax()]
+        alike = probes[abs(probes @ axis) > _PARALLEL]
+        axis = np.linalg.eigh(alike.T @ alike)[1][:, -1]
         wall = abs(normals @ axis) > _PARALLEL
         if np.count_nonzero(wall[left]) > least:
             yield axis, wall
@@ -116,17 +118,16 @@ def _unevenness(points: Array, gaps: Array) -> float:
     return quantile(misfits)
 
 
-def _hopeless(problem: Problem, reach: float, state: State, outward: Array, gap: float, limit: float) -> bool:
-    """Say whether a sound fit would lose many points if it were only moved to a face that is `gap` off."""
-    sample, on = state.sample, _on(state, limit)
-    if on.sum() < _SOUND * state.equations.trust.sum():
+def _hopeless(state: State, axis: Array, wall: Array, gap: float, limit: float) -> bool:
+    """Say whether a sound fit has no motion that takes a wall to a face `gap` off, and leaves the rest."""
+    rows = state.equations.rows
+    on = _on(state, limit)[rows]
+    if on.sum() < _SOUND * len(rows):
         return False
-    few = sample.quadrics.take(np.flatnonzero(on)[:: on.sum() // (2 * _PROBES) + 1])
-    shift = gap * outward / (1.0 if sample.swapped else state.pose.scale)
-    found = measured(
-        problem, state.pose, reach, Sample(few._replace(points=few.points + shift), sample.swapped)
-    )
-    return bool(np.mean(abs(found.distances) < limit) < _SOUND)
+    goals = (gap * wall * np.sign(state.sample.quadrics.normals @ axis))[rows[on]]
+    jacobian = state.equations.jacobian[:, on].T
+    misfits = jacobian @ np.linalg.lstsq(jacobian, goals, rcond=1e-6)[0] - goals
+    return bool(misfits @ misfits > (1 - _SOUND) * (goals @ goals))
 
 
 def _on(state: State, limit: float) -> Array:
