@@ -124,6 +124,7 @@ def result_of(problem: Problem, outcome: Outcome) -> Result:
         _tolerance=outcome.tolerance * unit,
         _vertices=(_vertices(source), _vertices(target)),
         _inputs=partial(_originals, replace(source), replace(target)),  # the copies leave the pyramids behind
+        _features=partial(_features_by_row, problem) if problem.features else None,
     )
 
 
@@ -149,6 +150,12 @@ def _vertices(scan: Scan) -> Array | None:
     """Return a copy of the vertices, if the scan's points are samples of a mesh."""
     cloud = scan.cloud
     return None if cloud is None or cloud.faces is None or not len(cloud.faces) else cloud.points.copy()
+
+
+def _features_by_row(problem: Problem) -> tuple[Array, Array]:
+    assert problem.features is not None
+    own, other = problem.features
+    return problem.source.by_row(own.values), problem.target.by_row(other.values)
 
 
 def _originals(source: Scan, target: Scan) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Turn the `features` argument of `register` into a few standardised numbers for each point."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -53,7 +54,7 @@ def _columns(features: Any, source: Scan, target: Scan) -> list[Column]:
     if features is None:
         return []
     if (names := feature_names(features)) is not None:
-        return [_named(name, source, target) for name in names]
+        return [_named(one, source, target) for name in names for one in _spelt_out(name, source, target)]
     if isinstance(features, str):
         own, other = _colour(source.cloud), _colour(target.cloud)
         return [] if own is None or other is None else [(own, other)]
@@ -88,6 +89,18 @@ def _colour(cloud: Cloud | None) -> Array | None:
         whole = [np.column_stack([columns[name] for name in COLOUR])]
     shapes = (len(cloud), 3), (len(cloud), 4)
     return next((one[:, :3] for one in whole if one.shape in shapes and one.dtype.kind in "iuf"), None)
+
+
+def _spelt_out(name: str, *scans: Scan) -> list[str]:
+    """Return the attributes that a name with * in it stands for, which both clouds have."""
+    own, other = (scan.cloud.attributes if scan.cloud else {} for scan in scans)
+    if "*" not in name or name in own:
+        return [name]
+    pattern = re.compile(".*".join(map(re.escape, name.split("*"))), re.IGNORECASE)
+    theirs = set(map(plain_name, other))
+    if not (names := [one for one in own if pattern.fullmatch(one) and plain_name(one) in theirs]):
+        raise InputError(f"no attribute of both clouds matches the feature {name!r}")
+    return names
 
 
 def _named(name: str, source: Scan, target: Scan) -> Column:

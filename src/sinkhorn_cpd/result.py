@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,10 @@ import numpy as np
 from .cloud import Array
 from .errors import InputError
 from .geometry.correspondence import Correspondences, correspond, on_vertices
+
+
+from .matching.plan import transport_plan
+from .models.information import information
 from .pipeline.assessment.verdict import Verdict
 from .transforms import Linear, Transform
 
@@ -60,6 +65,17 @@ class Result:
     _tolerance: float = field(default=0.0, repr=False)
     _vertices: tuple[Array | None, Array | None] = field(default=(None, None), repr=False)
     _inputs: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
+    _features: Callable[[], tuple[Array, Array]] | None = field(default=None, repr=False)
+
+    def __repr__(self) -> str:
+        reasons = f", reasons={self.reasons}" if self.reasons else ""
+        figures = f"confidence={self.confidence:.2f}, overlap={self.overlap:.3f}, rmse={self.rmse:.4g}"
+        return f"Result(verdict={self.verdict!r}{reasons}, {figures}, transform={self.transform!r})"
+
+    def _repr_html_(self) -> str | None:
+        from .report.notebook import summary_html
+
+        return summary_html(self, *self._inputs()) if self._inputs else None
 
     @property
     def matrix(self) -> Array:
@@ -93,7 +109,36 @@ class Result:
             "_covariance": None,
             "inliers": self.inliers,
             "_inliers": None,
+            "_features": self._features and partial(tuple, self._features()),
         }
+
+    def information(self, convention: str) -> Array:
+        """Return the inverse of `covariance` for a pose graph's edge with the measurement `matrix`.
+
+        "gtsam": for `Pose3` (rx, ry, rz, tx, ty, tz) or `Pose2` (tx, ty, rz), of a motion in the source's
+        frame that comes before `matrix`. "open3d": in that order of `Pose3`, of a motion about the target's
+        origin that follows `matrix`.
+        """
+        if self.covariance is None or self.pivot is None:
+            raise InputError("this result has no covariance: it needs a rigid fit in 2-D or 3-D that matches")
+        return information(self.matrix, self.covariance, self.pivot, convention)
+
+    def plan(self, sigma: float | None = None, neighbours: int = 16) -> Any:
+        """Return the transport plan at this result: a `scipy.sparse.csr_array`, source rows by target rows.
+
+        It is unbalanced entropic transport with a mass of 1 in each row, the cost d² / 2σ² plus the features'
+        term, ε = 1 and a KL penalty of 1 on both marginals. So a row without a partner keeps almost no mass.
+
+        Args:
+            sigma: In the target's unit; by default the usual distance of the matches.
+            neighbours: Mass moves only between a point and so many nearest of the other cloud.
+        """
+        if sigma is not None and not (isinstance(sigma, Real) and 0 < sigma < np.inf):
+            raise InputError(f"sigma must be a positive number, not {sigma!r}")
+        if not isinstance(neighbours, Integral) or neighbours < 1:
+            raise InputError(f"neighbours must be a positive whole number, not {neighbours!r}")
+        (source, target), features = self._points(), self._features() if self._features else None
+        return transport_plan(self.transform(source), target, features, sigma, neighbours)
 
     def correspondences(self, one_to_one: bool = False) -> Correspondences:
         """Return for each source row the target row that it lands on, or -1, and a confidence from 0 to 1.

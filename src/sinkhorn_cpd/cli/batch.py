@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from ..errors import InputError
 from .console import BAD_INPUT, EXIT_CODES, progress_bar, registering, say, show
 from .models import model_for
-from .reading import Columns, parsed
+from .reading import Columns, Features, parsed
 
 _NAMED = 5  # pairs with an error that are named on the terminal
 
@@ -32,6 +32,7 @@ def command(
     device: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    features: Features = Features(),  # noqa: B008
     tables: Columns = Columns(),  # noqa: B008
 ) -> int:
     """Register many pairs, each on its own. Run the same command again to go on after a kill.
@@ -70,6 +71,7 @@ def command(
             method=method,
             init=init,
             lock=[name for names in lock for name in names.lower().replace(",", " ").split()],
+            features=features.choice,
             allow_mirror=allow_mirror,
             seed=seed,
             device=device,

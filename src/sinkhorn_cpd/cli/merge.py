@@ -9,7 +9,7 @@ from .. import io
 from ..errors import InputError
 from ..io.thinning import check_spacing
 from .console import EXIT_CODES, check_outputs, progress_bar, registering, say, show, show_json
-from .reading import parsed
+from .reading import Features, parsed
 
 if TYPE_CHECKING:
     from ..multiway import ManyResult
@@ -32,6 +32,7 @@ def command(
     workers: int | None = None,
     scheduler: str | None = None,
     json: bool = False,
+    features: Features = Features(),  # noqa: B008
 ) -> int:
     """Bring scans in any order and any pose into one frame. One that fits nowhere is left out and named.
 
@@ -69,6 +70,7 @@ def command(
             files,
             ordered=ordered,
             columns=parsed(columns),
+            features=features.choice,
             seed=seed,
             workers=workers,
             scheduler=scheduler,

@@ -31,6 +31,7 @@ class Outputs:
         meshlab: Write a MeshLab project (.aln or .mlp).
         itk: Write an ITK or 3D Slicer transform (.tfm), which resamples: it leads from target to source.
         field: Write a warp's displacements on a grid (.nrrd or .mha), from source to target.
+        pairs: Write a CSV of the matched rows, with both files' ids, the distance and the confidence.
         ras: Files that do not say LPS or RAS are in RAS, and so is the matrix. ITK's files stay in LPS.
         report: Write an offline HTML page with pictures of the result.
         tolerance: The deviation that the report counts as within tolerance.
@@ -45,6 +46,7 @@ class Outputs:
     meshlab: Path | None = None
     itk: Path | None = None
     field: Path | None = None
+    pairs: Path | None = None
     ras: bool = False
     report: Path | None = None
     tolerance: float | None = None
@@ -65,7 +67,7 @@ class Outputs:
 
     def check(self, inputs: Iterable[Path | None], warp: bool = False) -> None:
         """Refuse, before any work, outputs that could not be written."""
-        check_outputs([self.output, *self._exports.values(), self.field, self.report], inputs)
+        check_outputs([self.output, *self._exports.values(), self.field, self.pairs, self.report], inputs)
         if self.output:
             io.check_writable(self.output)
         if warp and self._exports.keys() - {"scpd", "itk"}:
@@ -85,7 +87,7 @@ class Outputs:
         """Write the files, print the summary, and return the exit code for the verdict."""
         self.check(names, warp=isinstance(result.transform, Warp))
         facts = {"source": str(names[0]), "target": str(names[1])} | result_facts(result)
-        written = [path for path in (self.output, *self._exports.values(), self.field) if path]
+        written = [path for path in (self.output, *self._exports.values(), self.field, self.pairs) if path]
         if written and result.verdict == "failed" and not self.force:
             withheld, written = ", ".join(map(str, written)), []
             say(f"not written, because the registration failed: {withheld} (--force writes them)")
@@ -100,6 +102,10 @@ class Outputs:
                 result.transform.save(path, format, ras=self.ras, **notes, alternatives=result.alternatives)
             if self.field and written and isinstance(result.transform, Warp):
                 result.transform.export_field(self.field, ras=self.ras)
+            if self.pairs and written:
+                from .pairs import write_pairs
+
+                write_pairs(self.pairs, result, source, target)
             if self.report:
                 from ..report import write_report
 

@@ -26,6 +26,30 @@ def parsed(columns: str | None) -> Choice | None:
     return choice
 
 
+@Parameter(name="*", group="Features")
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """The flags that say what counts besides the points' places.
+
+    Args:
+        features: Attributes that tell points apart, such as intensity or label, with commas between them.
+            A name may hold *, as in PC*. By default colour counts, if both files have it.
+        no_features: Go by the shapes alone.
+    """
+
+    features: str | None = None
+    no_features: bool = False
+
+    @property
+    def choice(self) -> Any:
+        """The `features` argument of `register`."""
+        if self.features is None:
+            return None if self.no_features else "auto"
+        if self.no_features:
+            raise InputError("--features and --no-features contradict each other")
+        return "auto" if self.features == "auto" else tuple(map(str.strip, self.features.split(",")))
+
+
 @Parameter(name="*", group="Tables")
 @dataclass(frozen=True, kw_only=True)
 class Columns:

@@ -13,7 +13,7 @@ from ..io.large import is_large
 from .console import progress_bar, registering
 from .models import WARPS, model_for
 from .outputs import Outputs
-from .reading import Columns, pairable
+from .reading import Columns, Features, pairable
 from .selection import sample_of, weights_for
 
 _Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
@@ -41,6 +41,7 @@ def command(
     seed: int = 0,
     threads: int | None = None,
     device: str | None = None,
+    features: Features = Features(),  # noqa: B008
     tables: Columns = Columns(),  # noqa: B008
     outputs: Outputs = Outputs(),  # noqa: B008
 ) -> int:
@@ -83,7 +84,7 @@ def command(
             (target, target_mask, target_weights),
         ):
             progress("reading", len(clouds) / 2)
-            if choices[len(clouds)] is None and is_large(path):
+            if choices[len(clouds)] is None and is_large(path) and not outputs.pairs:
                 clouds.append(sample_of(path, mask + conditions, attribute, partial(progress, "reading")))
             else:
                 clouds.append(io.read(path, choices[len(clouds)], ras=outputs.ras))
@@ -105,6 +106,7 @@ def command(
                 lock=[name for names in lock for name in names.lower().replace(",", " ").split()],
                 source_weights=weights[0],
                 target_weights=weights[1],
+                features=features.choice,
                 landmarks=marks,
                 allow_mirror=allow_mirror,
                 seed=seed,

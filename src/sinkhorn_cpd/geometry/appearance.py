@@ -17,6 +17,9 @@ BLUR = 0.8  # in cells: the σ of a level's smoothing, which is the least that i
 _MOST_POINTS = 200_000
 _RIM = 0.45  # in σ: a window whose centre of mass is this far off lies over an edge, and counts half
 _SAMPLED = 0.15  # a window with less than this share of the usual mass counts less
+_FAINT = 0.01  # of a cloud's variance: features that vary less where the clouds meet are mostly rounding
+_CHANCE = 3.0  # in standard deviations: a weaker correlation is none
+_MOST_ALIKE = 0.9  # features count for no more, or a change of light would keep true pairs apart
 
 
 class Level(NamedTuple):
@@ -94,3 +97,21 @@ class Appearance:
         rows = rows[spatial_order(self.points.take(rows, axis=0))]
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         return pack(self.points.take(rows, axis=0)), weights, self.values.take(rows, axis=0)
+
+
+def feature_weights(own: Array, other: Array) -> tuple[Array, Array]:
+    """Return each channel's weight in a cost Σ w (f - g)² / 2, and the offset to add to the source's first.
+
+    `own` and `other` (N, C) are of pairs chosen by position alone. For Gaussian features that correlate by ρ,
+    that cost is the log likelihood ratio of a pair, but for terms of one point only. So w is about the
+    inverse of their residual variance where they agree, and 0 where chance explains ρ.
+    """
+    known = np.isfinite(own[:, 0] + other[:, 0])
+    if (count := np.count_nonzero(known)) < 3:
+        return np.zeros(own.shape[1]), np.zeros(own.shape[1])
+    own, other = own[known], other[known]
+    offsets = other.mean(axis=0) - own.mean(axis=0)
+    variances = (own.var(axis=0) + other.var(axis=0)) / 2 + _FAINT
+    shared = ((own - own.mean(axis=0)) * (other - other.mean(axis=0))).mean(axis=0) / variances
+    shared = np.where(shared > _CHANCE / np.sqrt(count), np.minimum(shared, _MOST_ALIKE), 0.0)
+    return shared / (1 - shared**2) / variances, offsets

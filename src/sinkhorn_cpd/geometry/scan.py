@@ -108,9 +108,13 @@ class Scan:
 
     def original(self) -> Array:
         """Return the input's rows in its own coordinates, with NaN in those that are not used."""
-        points = np.full((self.count, self.dimension), np.nan)
-        points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
-        return points
+        return self.by_row(self.points * self.unit + self.centre)
+
+    def by_row(self, values: Array) -> Array:
+        """Return the (N, C) values of the points in the input's rows, with NaN in those that are not used."""
+        table = np.full((self.count, values.shape[1]), np.nan)
+        table[slice(None) if self.rows is None else self.rows] = values
+        return table
 
     @cached_property
     def origins(self) -> Array:

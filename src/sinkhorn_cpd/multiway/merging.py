@@ -14,6 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ..cloud import Array
 from ..errors import InputError, RegistrationWarning
+from ..features import feature_names
 from ..io.formats import choices_for, read
 from ..jobs import open_workers
 from ..jobs.keeping import forget
@@ -41,6 +42,7 @@ def register_many(
     *,
     ordered: bool = False,
     columns: Any = None,
+    features: Any = "auto",
     seed: int = 0,
     workers: int | Executor | None = None,
     scheduler: str | None = None,
@@ -55,6 +57,7 @@ def register_many(
             so paths take less memory than arrays. One E57 or PTX file alone stands for its stations.
         ordered: Whether they are a sequence. Each is then tracked from the last pose.
         columns: Those of x, y and z in the scans that are tables; see `read`.
+        features: "auto" for colour where two scans have it, None, or names of attributes; see `register`.
         seed: For whatever is drawn at random.
         workers: How many pairs to try at once, by default one for each core; or an `Executor`.
         scheduler: The address of a Dask scheduler, instead of local workers.
@@ -71,6 +74,8 @@ def register_many(
         raise InputError("scans must be a list of clouds or paths, not a single one")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
+    if not (features is None or isinstance(features, str) or feature_names(features) is not None):
+        raise InputError('the features of many scans must be "auto", None or names of attributes')
     check_progress(progress)
     given = list(scans)
     paths = [isinstance(scan, str | os.PathLike) for scan in given]
@@ -84,7 +89,7 @@ def register_many(
             given[number] = Path(scan).absolute() if choice is None else read(scan, choice)
     try:
         with open_workers(workers, scheduler, local="threads") as opened:
-            graph = ViewGraph(given, names, opened, seed, progress)
+            graph = ViewGraph(given, names, opened, seed, progress, features)
             suspects = _link(graph, ordered)
     finally:
         forget()

@@ -1,7 +1,7 @@
 """What a worker does with a pair of scans."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -29,6 +29,7 @@ class PairTask:
     seed: int
     guess: Array | None = None
     effort: int | None = None
+    features: Any = None
 
 
 class Measurement(NamedTuple):
@@ -46,7 +47,7 @@ class Measurement(NamedTuple):
 
 def measure_pair(task: PairTask) -> Measurement:
     source, target = task.source.prepared(), task.target.prepared()
-    problem = set_up(source, target, seed=task.seed)
+    problem = set_up(source, target, seed=task.seed, features=task.features)
     if task.guess is not None:
         axes = [*range(source.dimension), 3]
         problem = replace(problem, given=Linear(task.guess[np.ix_(axes, axes)]), guessed=True)

@@ -40,8 +40,10 @@ class ViewGraph:
         workers: Workers,
         seed: int,
         progress: Progress | None,
+        features: Any = None,
     ) -> None:
         self.workers, self.seed, self._progress = workers, seed, progress
+        self.features = features
         run = os.urandom(8).hex()  # a cluster's workers outlive the run, and its files may change
         stations = [
             Station(f"{run} {number}", name, scan, *allowance(len(scans)))
@@ -106,7 +108,7 @@ class ViewGraph:
         """Search each pair, or refine its guess."""
         pairs = list(pairs)
         tasks = [
-            PairTask(self.stations[source], self.stations[target], self.seed, guess, effort)
+            PairTask(self.stations[source], self.stations[target], self.seed, guess, effort, self.features)
             for (source, target), guess in zip(
                 pairs, [None] * len(pairs) if guesses is None else guesses, strict=True
             )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..deviation import Deviation
 
 SHOWN = 30_000  # points of each cloud in a view: enough for the shape, and still quick to turn
-_SOURCE, _TARGET = "#e8710a", "#1a66c2"
+SOURCE, TARGET = "#e8710a", "#1a66c2"
 _STABLE = "#d5d8dc"
 _HOVER = {"hoverinfo": None, "hovertemplate": "%{marker.color:.4g}<extra></extra>"}
 _PIXELS = 160_000  # of a plan view
@@ -38,7 +38,7 @@ def plot(source: Array, target: Array, transform: Transform) -> Any:
     titles = []
     for panel, (title, moved) in enumerate((("Before", source), ("After", transform(source)))):
         view = View([target, moved], panel, [panel / 2 + 0.02, panel / 2 + 0.48])
-        for name, points, colour in (("target", target, _TARGET), ("source", moved, _SOURCE)):
+        for name, points, colour in (("target", target, TARGET), ("source", moved, SOURCE)):
             style = {"name": name, "legendgroup": name, "showlegend": panel == 0}
             traces.append(view.trace(points, {"color": colour}) | style)
         layout |= view.layout
@@ -124,7 +124,7 @@ def bars(values: Array, scale: dict[str, Any], title: str) -> Any:
 
 
 def convergence(history: Sequence[float]) -> Any:
-    steps = {"type": "scatter", "x": np.arange(len(history)) + 1, "y": history, "line": {"color": _TARGET}}
+    steps = {"type": "scatter", "x": np.arange(len(history)) + 1, "y": history, "line": {"color": TARGET}}
     scale = {"type": "log", "dtick": 1} if max(history) > 30 * min(history) else {"rangemode": "tozero"}
     whole = {"dtick": len(history) // 12 + 1}
     return figure(

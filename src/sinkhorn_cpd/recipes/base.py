@@ -12,6 +12,7 @@ from ..geometry.cells import Cells
 from ..geometry.pyramid import Pyramid
 from ..geometry.scan import Scan
 from ..kernels.backend import CPU, Backend
+from ..matching.featured import Featured
 from ..models.rigid import Landmarks, Rigid
 from ..protocols import Matcher, Schedule
 from ..solvers.loop import Solution, alternate
@@ -83,6 +84,10 @@ class Problem:
     def report(self, stage: str, fraction: float) -> None:
         if self.progress:
             self.progress(stage, fraction)
+
+    def featured(self, matcher: Matcher) -> Matcher:
+        """Return a soft matcher with the features in its cost, if there are any."""
+        return Featured(matcher, self.features) if self.features else matcher
 
     def solve(
         self, matcher: Matcher, schedule: Schedule, pose: Any, sigma: float, coarser: float = 1.0

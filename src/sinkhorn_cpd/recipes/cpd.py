@@ -39,6 +39,5 @@ class CPD(Checked):
         if self.beta or self.lambda_:
             problem, schedule = published(problem, self.beta, self.lambda_, self.iterations, scaled=False)
             mixture = replace(mixture, tail=TAIL)
-        return problem.solve(
-            mixture, schedule, problem.start, first_sigma(problem, self.sigma, problem.wide_sigma)
-        )
+        sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
+        return problem.solve(problem.featured(mixture), schedule, problem.start, sigma)

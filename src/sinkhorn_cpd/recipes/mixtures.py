@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..matching.filtered import Filtered, Flattened
 from ..matching.mixture import box_volume
+from ..protocols import Matcher
 from ..schedules import Estimated
 from ..solvers.loop import Solution
 from .annealing import Annealing
@@ -32,16 +33,16 @@ class FilterReg(Checked):
     iterations: int = 150
 
     def run(self, problem: Problem) -> Solution:
-        matcher = Filtered(self.outliers, box_volume(problem.source.pyramid), planes=self.planes)
+        matcher: Matcher = Filtered(self.outliers, box_volume(problem.source.pyramid), planes=self.planes)
         schedule = Estimated(
             self.iterations,
             finest=finest(problem),
             relaxation=1.0 if self.planes else 1.7,
             tolerance=_SETTLED,
         )
-        return problem.solve(
-            matcher, schedule, problem.start, first_sigma(problem, self.sigma, problem.wide_sigma)
-        )
+        sigma = first_sigma(problem, self.sigma, problem.wide_sigma)
+        matcher = matcher if self.planes else problem.featured(matcher)
+        return problem.solve(matcher, schedule, problem.start, sigma)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,4 +31,4 @@ class SinkhornCPD(Checked):
         matcher, schedule = Sinkhorn(self.tau_x, self.tau_y), estimated(problem, self.iterations)
         if problem.kind in ("rigid", "similarity"):  # so few parameters average out coarser sums
             schedule = replace(schedule, cell=2.25, relaxation=1.9)
-        return problem.solve(matcher, schedule, problem.start, sigma)
+        return problem.solve(problem.featured(matcher), schedule, problem.start, sigma)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ..matching.restrained import Restrained
 from ..matching.transport import Partial, Softassign, Unbalanced
-from ..protocols import Matcher
 from ..solvers.loop import Solution
 from .annealing import Annealing
 from .base import Problem
@@ -32,7 +31,7 @@ class RPOT(Annealing):
     rate: float = 0.9
 
     def run(self, problem: Problem) -> Solution:
-        return self.anneal(problem, Partial(self.mass), math.sqrt(self.rate))
+        return self.anneal(problem, problem.featured(Partial(self.mass)), math.sqrt(self.rate))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +53,7 @@ class RobOT(Annealing):
 
     def run(self, problem: Problem) -> Solution:
         reach = length(problem, self.reach, _REACH * spacing(problem))
-        return self.anneal(problem, Unbalanced(reach), 0.8)
+        return self.anneal(problem, problem.featured(Unbalanced(reach)), 0.8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +74,7 @@ class RPM(Annealing):
 
     def run(self, problem: Problem) -> Solution:
         tolerance = length(problem, self.tolerance, 0.5 * spacing(problem))
-        matcher: Matcher = Softassign(tolerance)
+        matcher = problem.featured(Softassign(tolerance))
         if problem.kind == "affine":
             matcher = Restrained(matcher, problem.start, _STIFF * problem.target.radius)
         return self.anneal(problem, matcher, math.sqrt(self.rate))

@@ -48,7 +48,7 @@ class BCPD(Checked):
             problem = replace(problem, model=replace(problem.model, scaled=True))
             schedule, gamma = estimated(problem, self.iterations), _GAMMA
         sigma = length(problem, self.sigma, gamma**0.5 * problem.wide_sigma)
-        return problem.solve(matcher, schedule, problem.start, sigma)
+        return problem.solve(problem.featured(matcher), schedule, problem.start, sigma)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,4 +71,4 @@ class TPSRPM(Annealing):
     def run(self, problem: Problem) -> Solution:
         stiff = replace(problem, model=replace(problem.model, learns=False))
         tolerance = length(problem, self.tolerance, spacing(problem))
-        return self.anneal(stiff, Softassign(tolerance), math.sqrt(self.rate))
+        return self.anneal(stiff, problem.featured(Softassign(tolerance)), math.sqrt(self.rate))

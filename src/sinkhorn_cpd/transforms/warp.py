@@ -27,6 +27,12 @@ _RESTARTS = 12
 class Warp(Transform):
     """A smooth map that has no matrix. It is a function of position, so it moves any points."""
 
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = Warp.__repr__  # type: ignore[method-assign]  # or a dataclass would print its arrays
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.dimension}-D points>"
+
     @property
     @abstractmethod
     def corners(self) -> Array:
