@@ -1,5 +1,6 @@
 """The table of matched rows that `--pairs` writes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from ..result import Result
 
 
 def write_pairs(path: Path, result: Result, source: Cloud, target: Cloud) -> None:
-    """Write a line for each source row that has a match. Rows count from 1, as the command line's columns do."""
+    """Write a line for each source row that has a match. Rows count from 1, below any header."""
+    if source.faces is not None or target.faces is not None:  # a file's rows are vertices, not samples
+        result = replace(result, _inputs=lambda: (source.points, target.points))
     partners, confidence = result.correspondences()
     rows = np.flatnonzero(partners >= 0)
     partners = partners[rows]

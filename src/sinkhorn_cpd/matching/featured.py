@@ -38,7 +38,11 @@ class Featured:
         weights, offsets = feature_weights(own[::step][near >= 0], other[near[near >= 0]])
         if not (kept := weights > 0).any():
             return self.matcher.match(state, previous)
-        own, other = (np.nan_to_num(one[:, kept]) * np.sqrt(weights[kept]) for one in (own + offsets, other))
+        own, other = (one[:, kept] * np.sqrt(weights[kept]) for one in (own + offsets, other))
+        own, other = (
+            _filled(own, state.moved, other, state.target.points),
+            _filled(other, state.target.points, own, state.moved),
+        )
         target = Cells(state.target.points, state.target.weights, state.target.spacing, ordered=True)
         # Pairs drawn by chance keep their mean likelihood, so that outliers cost what they did.
         gain = math.sqrt(np.prod(1 + 2 * weights))
@@ -49,6 +53,15 @@ class Featured:
         if (side, cells) not in self._values:
             self._values[side, cells] = self.features[side].means(cells, _WINDOW * cells.spacing)
         return self._values[side, cells]
+
+
+def _filled(values: Array, points: Array, others: Array, places: Array) -> Array:
+    """Give cells without features those of the other cloud there, so that their position alone counts."""
+    if not len(rows := np.flatnonzero(np.isnan(values[:, 0]))):
+        return values
+    values = values.copy()
+    values[rows] = np.nan_to_num(others[nearest(pack(points[rows]), pack(places), np.inf)[0]])
+    return values
 
 
 @dataclass(frozen=True, eq=False)

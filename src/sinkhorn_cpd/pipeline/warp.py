@@ -219,6 +219,7 @@ class WarpHypothesis:
         """Return the hypothesis after a run of the loop, by default on its own clouds and model."""
         problem = self.problem
         levels = source or _Scaled(problem.source.pyramid, self.scale), target or problem.target.pyramid
+        matcher = problem.featured(matcher) if isinstance(matcher, Slack) else matcher
         found = alternate(*levels, matcher, model or self.model, schedule, self.pose, sigma, problem.backend)
         return replace(self, solution=found._replace(sigmas=self.solution.sigmas + found.sigmas[1:]))
 

@@ -30,7 +30,7 @@ def undo_open_motions(scene: Scene, ranked: Ranked) -> Ranked:
         if not (slid.fit and slid.fit.null_space and slid.fit.null_space.free.size):
             break
         pose = scene.problem_for(slid.pose).model.allowed(
-            Linear(_slid(scene, slid.pose, slid.fit.null_space))
+            Linear(slid_back(scene, slid.pose, slid.fit.null_space))
         )
         if scene.distances(pose.matrix[None], slid.pose[None])[0, 0] < 0.01 * scene.at(best.scale).size(
             COARSE
@@ -47,7 +47,7 @@ def _no_worse(slid: Hypothesis, best: Hypothesis) -> bool:
     return slid.fit.overlap > _KEPT * best.fit.overlap and min(gain[AGREEING], -gain[SEEN_THROUGH]) > -_WORSE
 
 
-def _slid(scene: Scene, pose: Array, space: NullSpace) -> Array:
+def slid_back(scene: Scene, pose: Array, space: NullSpace) -> Array:
     problem, marks = scene.problem, scene.problem.landmarks
     basis = np.tensordot(space.free.T, generators(scene.dimension, scene.scaled), 1)
     points = marks.source if marks else problem.source.pyramid.sample

@@ -13,17 +13,23 @@ import numpy as np
 from ....cloud import Array
 from ....models.motion import recentred
 from ...assessment.degeneracy import NullSpace
-from ...refinement.appearance.descent import Term, axes, metrics, terms
+from ...refinement.appearance.descent import Term, axes, metrics
 from ...refinement.appearance.pairs import Ladder, Pairs
 from ...scene import Scene
 
 RUNGS, CELLS = 3, 1500  # that are looked at
-HELD = 3.5  # in standard deviations: slopes along a motion that correlate so well hold it
+HELD = 3.0  # in standard deviations: slopes along a motion that correlate so well hold it
 _PROBES = 200  # cells among which the autocorrelation is measured
 _LAGS = np.array([0.01, 1.3, 2.3, 3.5, 6.0, 10.0, 18.0]) ** 2  # in cells: the borders of its bins
-_SMEAR = 3.0  # cells that the smoothing alone makes count as one
+# Bins of distance miss the part of a slope's autocorrelation that depends on the direction. For isotropic
+# features, the variance is so many times larger: of all slopes, and of those along one motion.
+_DIRECTED = 2.0, 1.5
+_SMEAR = 4.0  # cells that the smoothing alone makes count as one
+_FAINT = 0.1  # of the mean channel's variance: fainter ones are not made to count in full
+_OVER = 0.2
 _FEWEST = 12  # cells
-_TAIL = 6.0  # in log odds: beyond it, chance is not what makes wrong poses agree, and evidence grows slowly
+_TIE = 0.01  # misfits that differ by less may only show how the cells happen to lie
+_TAIL = 8.0  # in log odds: beyond it, chance is not what makes wrong poses agree, and evidence grows slowly
 
 
 class Agreement(NamedTuple):
@@ -52,9 +58,9 @@ def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
     best, misfits = (-math.inf, 0.0, 0), np.full((RUNGS, CELLS), np.nan)
     for rung in range(min(RUNGS, len(ladder))):
         pairs = ladder.pairs(rung, pose[None], CELLS)
-        if np.count_nonzero(over := pairs.trust[0] > 0.2) < _FEWEST:
+        if np.count_nonzero(over := pairs.trust[0] > _OVER) < _FEWEST:
             continue
-        term, squares = terms(pairs, False, scene.scaled)[0], (pairs.gaps[0] ** 2).mean(axis=0)
+        term, squares = _impartial(pairs, scene.scaled), (pairs.gaps[0] ** 2).mean(axis=0)
         misfits[rung, np.flatnonzero(over)] = (squares / (1 + squares))[over]
         motions = np.empty((term.own.shape[1], 0))
         if space and free.size:
@@ -85,13 +91,25 @@ def lead(own: Agreement, other: Agreement) -> float:
     if 3 * np.isfinite(gains).sum() <= fewer:
         return own.odds - other.odds
     blocks = np.add.reduceat(np.nan_to_num(gains), np.arange(0, CELLS, 8))  # cells are in spatial order
+    blocks -= blocks.clip(-8 * _TIE, 8 * _TIE)
     return float(blocks.sum() * abs(blocks.sum()) / (2 * blocks @ blocks + 1e-3))
 
 
+def _impartial(pairs: Pairs, scaled: bool) -> Term:
+    """Even out the channels by their own slopes. Weights from the gaps would favour those that agree by luck."""
+    both = np.concatenate(pairs.slopes, axis=2)[0] * np.sqrt(pairs.shares[0])
+    scatter = np.einsum("cdn,edn->ce", both, both)
+    ridge = (_FAINT * scatter.trace() / len(scatter) + 1e-300) * np.eye(len(scatter))
+    even = np.linalg.inv(np.linalg.cholesky(scatter + ridge))
+    own, other = (np.tensordot(even, slopes[0], 1)[None] for slopes in pairs.slopes)
+    return Term.of(pairs, own, other, 0 * pairs.gaps, 1.0, scaled)
+
+
 def _poses(scene: Scene, pairs: Pairs) -> float:
-    """Return about how many distinct poses there are to choose from: places, times turns, times scales."""
-    fewer, more = sorted((len(pairs.source.weights), len(pairs.target.weights)))
-    return more * math.sqrt(fewer) * (1 + 4 * scene.scaled)
+    """Return about how many distinct poses overlap as much as this one: places, times turns, times scales."""
+    fewer, more = sorted((pairs.source.weights.sum(), pairs.target.weights.sum()))
+    apart = max(1 - np.count_nonzero(pairs.trust > _OVER * pairs.trust.max()) * pairs.stride / more, 0.0)
+    return (1 + apart**2 * more / _SMEAR) * math.sqrt(fewer + 1) * (1 + 4 * scene.scaled)
 
 
 def _tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
@@ -117,7 +135,9 @@ def _tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
     alone, shared = (np.einsum("gi,ij,gj->g", members, part, members) for part in (alone, shared))
     # Features that vary in the same places agree by chance more often than if they were spread evenly.
     bunching = np.maximum((energies[0] * energies[1]).mean(axis=1) / norms, 1.0)
-    counts = norms / (bunching * np.maximum(alone + shared, alone * max(_SMEAR / pairs.stride, 1.0)) + 1e-300)
+    directed = np.r_[_DIRECTED[0], np.full(motions.shape[1], _DIRECTED[1])]
+    variances = np.maximum(directed * (alone + shared), alone * max(_SMEAR / pairs.stride, 1.0))
+    counts = norms / (bunching * variances + 1e-300)
     spare = np.maximum(counts - np.r_[len(term.own[0]), np.ones(motions.shape[1])], 0.0)
     return correlations, np.sqrt(-spare * np.log1p(-(correlations**2)))
 

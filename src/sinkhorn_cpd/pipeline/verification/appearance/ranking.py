@@ -14,12 +14,12 @@ from ...refinement.appearance.pairs import Ladder
 from ...refinement.finalists import finalist, on_common_points
 from ...scene import Scene
 from ..ranking import apart, merged
-from .evidence import RUNGS, agreement
+from .evidence import CELLS, RUNGS, agreement
 
 _GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
 _SETTLED, _FINALISTS = 16, 4
 _BEHIND = 0.55  # a pose with less than this share of the best one's promise is dropped
-_NO_SHAPE = -2.0  # the log odds of a pose of filled clouds, before its features are counted
+_NO_SHAPE = -1.0  # the log odds of a pose of filled clouds, before its features are counted
 _UNSEEN = -10.0  # the odds on coarse cells of a pose that the shapes did not propose
 
 
@@ -54,7 +54,9 @@ def _settled(scene: Scene, ladder: Ladder, rung: int, poses: Array) -> list[tupl
     if len(poses) > 1:
         promises, poses = _best(scene, ladder, last, poses, _CLOSE, _FINALISTS + 1, 1.0)
         poses = poses[promises >= _BEHIND**2 * promises[0]]
-    poses = descend(scene, ladder, last, poses, 8, _CLOSE)
+    if last and not ladder.surface:  # noise leaves many little optima on the last rung, and few above it
+        poses = descend(scene, ladder, last - 1, poses, 16, CELLS)
+    poses = descend(scene, ladder, last, poses, 8, _CLOSE if ladder.surface else CELLS)
     return list(zip(*_best(scene, ladder, last, poses, _CLOSE, _FINALISTS, 1.5), strict=True))
 
 
