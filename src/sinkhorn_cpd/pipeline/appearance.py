@@ -21,7 +21,7 @@ from .refinement.appearance.fit import fit_appearance
 from .refinement.finalists import fit_the_winner
 from .scene import Kind, Scene
 from .stages import Plan
-from .verification.appearance.ranking import verify_appearance, with_appearance
+from .verification.appearance.ranking import undo_slides, verify_appearance, with_appearance
 from .verification.ranking import decided
 
 Generator = Callable[[Scene, Ranked], Any]
@@ -31,7 +31,7 @@ FEATURES_ALONE: Plan[Starts, Hypothesis] = Plan(
     rounds=((coarse_patches, all_rotations), (fine_patches, scaled_patches)),
     verify=verify_appearance,
     decided=decided,
-    refiners=(fit_appearance,),
+    refiners=(undo_slides, fit_appearance),
     assess=assess,
 )
 
@@ -49,7 +49,7 @@ def with_features(scene: Scene, plan: Plan[Any, Hypothesis]) -> Plan[Any, Hypoth
 
     def finish(scene: Scene, ranked: Ranked) -> Ranked:
         if ranked and not ranked[0].exact and ranked[0].appearance and ranked[0].appearance.odds:
-            return fit_appearance(scene, fit_the_winner(scene, ranked))
+            return fit_appearance(scene, fit_the_winner(scene, undo_slides(scene, ranked)))
         for refine in plan.refiners:
             ranked = refine(scene, ranked)
         return ranked

@@ -12,8 +12,10 @@ from ...refinement.appearance.descent import descend
 from ...refinement.appearance.fit import filled_fit, held_by_features
 from ...refinement.appearance.pairs import Ladder
 from ...refinement.finalists import finalist, on_common_points
+from ...refinement.open_motions import slid_back
 from ...scene import Scene
-from ..ranking import apart, merged
+from ..duels import duel
+from ..ranking import CLEAR, apart, merged
 from .evidence import CELLS, RUNGS, agreement
 
 _GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
@@ -43,6 +45,25 @@ def with_appearance(scene: Scene, ranked: Ranked) -> Ranked:
     """Add the features' evidence to the finalists that have only the shapes'."""
     weighed = [_weighed(scene, h) if h.fit and not h.appearance else h for h in ranked]
     return merged(scene, (), weighed) if weighed != list(ranked) else ranked
+
+
+def undo_slides(scene: Scene, ranked: Ranked) -> Ranked:
+    """Slide the best toward the given pose along what even the features leave open, as stripes do."""
+    best = ranked[0] if ranked else None
+    space = best.fit.null_space if best and best.fit and not best.exact else None
+    if not (best and best.appearance and best.appearance.odds and space and space.free.size):
+        return ranked
+    ladder, poses = Ladder.of(scene, best.scale), best.pose[None]
+    for rung in range(min(RUNGS, len(ladder))):  # the open motions are known roughly, so a slide strays
+        poses = scene.allowed(slid_back(scene, poses[0], space)[None])
+        if not len(poses):
+            return ranked
+        poses = descend(scene, ladder, rung, poses, 3, _CLOSE)
+    for slid in _finalist(scene, poses[0]):
+        if slid.fit and slid.appearance and slid.appearance.odds and duel(scene, best, slid) < CLEAR:
+            still_open = replace(slid.fit, null_space=space)
+            return (replace(slid, fit=still_open, appearance=best.appearance), *ranked[1:])
+    return ranked
 
 
 def _settled(scene: Scene, ladder: Ladder, rung: int, poses: Array) -> list[tuple[float, Array]]:
