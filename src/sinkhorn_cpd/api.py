@@ -153,9 +153,13 @@ def _vertices(scan: Scan) -> Array | None:
 
 
 def _features_by_row(problem: Problem) -> tuple[Array, Array]:
-    assert problem.features is not None
-    own, other = problem.features
-    return problem.source.by_row(own.values), problem.target.by_row(other.values)
+    tables = []
+    for scan, features in zip((problem.source, problem.target), problem.features or (), strict=True):
+        tables.append(
+            np.full((len(scan.cloud) if scan.cloud else scan.count, features.values.shape[1]), np.nan)
+        )
+        tables[-1][scan.origins] = features.values
+    return tables[0], tables[1]
 
 
 def _originals(source: Scan, target: Scan) -> tuple[Array, Array]:

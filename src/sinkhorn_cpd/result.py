@@ -72,10 +72,15 @@ class Result:
         figures = f"confidence={self.confidence:.2f}, overlap={self.overlap:.3f}, rmse={self.rmse:.4g}"
         return f"Result(verdict={self.verdict!r}{reasons}, {figures}, transform={self.transform!r})"
 
-    def _repr_html_(self) -> str | None:
-        from .report.notebook import summary_html
+    def _repr_html_(self) -> str:
+        from .plotting.notebook import summary_html
 
-        return summary_html(self, *self._inputs()) if self._inputs else None
+        lines = {"Confidence": f"{self.confidence:.2f}", "Overlap": f"{self.overlap:.1%} of the source"}
+        lines |= {"RMSE": f"{self.rmse:.4g}", "Transform": repr(self.transform)}
+        if isinstance(self.transform, Linear):
+            lines["Transform"] = np.array2string(self.matrix, precision=6, suppress_small=True)
+        clouds = self._inputs() if self._inputs else None
+        return summary_html(self.verdict, self.reasons, lines, self.transform, clouds)
 
     @property
     def matrix(self) -> Array:
@@ -137,7 +142,9 @@ class Result:
             raise InputError(f"sigma must be a positive number, not {sigma!r}")
         if not isinstance(neighbours, Integral) or neighbours < 1:
             raise InputError(f"neighbours must be a positive whole number, not {neighbours!r}")
-        (source, target), features = self._points(), self._features() if self._features else None
+        both = zip(self._points(), self._vertices, strict=True)
+        source, target = (points if vertices is None else vertices for points, vertices in both)
+        features = self._features() if self._features else None
         return transport_plan(self.transform(source), target, features, sigma, neighbours)
 
     def correspondences(self, one_to_one: bool = False) -> Correspondences:

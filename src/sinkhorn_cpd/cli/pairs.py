@@ -1,6 +1,5 @@
 """The table of matched rows that `--pairs` writes."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,6 @@ from ..result import Result
 
 def write_pairs(path: Path, result: Result, source: Cloud, target: Cloud) -> None:
     """Write a line for each source row that has a match. Rows count from 1, below any header."""
-    if source.faces is not None or target.faces is not None:  # a file's rows are vertices, not samples
-        result = replace(result, _inputs=lambda: (source.points, target.points))
     partners, confidence = result.correspondences()
     rows = np.flatnonzero(partners >= 0)
     partners = partners[rows]
@@ -27,4 +24,6 @@ def write_pairs(path: Path, result: Result, source: Cloud, target: Cloud) -> Non
 
 def _named(side: str, cloud: Cloud, rows: Array) -> dict[str, Any]:
     name = label_column(cloud)
-    return {f"{side}_row": rows + 1} | ({f"{side}_id": np.asarray(cloud.attributes[name])[rows]} if name else {})
+    return {f"{side}_row": rows + 1} | (
+        {f"{side}_id": np.asarray(cloud.attributes[name])[rows]} if name else {}
+    )

@@ -108,13 +108,9 @@ class Scan:
 
     def original(self) -> Array:
         """Return the input's rows in its own coordinates, with NaN in those that are not used."""
-        return self.by_row(self.points * self.unit + self.centre)
-
-    def by_row(self, values: Array) -> Array:
-        """Return the (N, C) values of the points in the input's rows, with NaN in those that are not used."""
-        table = np.full((self.count, values.shape[1]), np.nan)
-        table[slice(None) if self.rows is None else self.rows] = values
-        return table
+        points = np.full((self.count, self.dimension), np.nan)
+        points[slice(None) if self.rows is None else self.rows] = self.points * self.unit + self.centre
+        return points
 
     @cached_property
     def origins(self) -> Array:

@@ -25,7 +25,9 @@ def transport_plan(
 
     shape = len(moved), len(target)
     usable = [np.flatnonzero(np.isfinite(points).all(axis=1)) for points in (moved, target)]
-    own, other = (KDTree(p[rows], balanced_tree=False) for p, rows in zip((moved, target), usable, strict=True))
+    own, other = (
+        KDTree(p[rows], balanced_tree=False) for p, rows in zip((moved, target), usable, strict=True)
+    )
     probes = slice(None, None, own.n // _PROBES + 1)
     distances, near = other.query(own.data[probes])
     if sigma is None:

@@ -5,29 +5,36 @@ from html import escape
 import numpy as np
 
 from ..cloud import Array
-from ..result import Result
+from ..transforms import Transform
 from .figures import SOURCE, TARGET, sample_rows
-from .words import result_lines
 
 _SHOWN, _SIDE = 1500, 260  # points of each cloud, and pixels of each panel
 _VERDICTS = {"good": "#1e7d34", "ambiguous": "#b26a00", "failed": "#c5221f"}
-_CELL = "text-align:left;vertical-align:top;white-space:pre-line;padding:2px 12px 2px 0"
+_CELL = "text-align:left;vertical-align:top;white-space:pre;font-family:monospace;padding:2px 12px 2px 0"
 
 
-def summary_html(result: Result, source: Array, target: Array) -> str:
-    source, target = source[sample_rows(source, _SHOWN)], target[sample_rows(target, _SHOWN)]
-    lines = result_lines(result, source)
-    del lines["Verdict"], lines["Shift"]
-    head = f'<b style="color:{_VERDICTS[result.verdict]};font-size:1.3em">{result.verdict}</b>'
-    reasons = "".join(f"<div>{escape(reason)}</div>" for reason in result.reasons)
+def summary_html(
+    verdict: str,
+    reasons: tuple[str, ...],
+    lines: dict[str, str],
+    transform: Transform,
+    clouds: tuple[Array, Array] | None,
+) -> str:
+    head = f'<b style="color:{_VERDICTS[verdict]};font-size:1.3em">{verdict}</b>'
+    head += "".join(f"<div>{escape(reason)}</div>" for reason in reasons)
     rows = "".join(
         f'<tr><th style="{_CELL}">{label}</th><td style="{_CELL}">{escape(text)}</td></tr>'
         for label, text in lines.items()
     )
-    axes = np.eye(2) if target.shape[1] == 2 else np.linalg.eigh(np.cov(target.T))[1][:, :-3:-1]
-    panels = (("Before", source), ("After", result.transform(source)))
-    pictures = "".join(_panel(title, moved @ axes, target @ axes) for title, moved in panels)
-    return f"<div>{head}{reasons}<table>{rows}</table>{pictures}</div>"
+    return f"<div>{head}<table>{rows}</table>{_pictures(*clouds, transform) if clouds else ''}</div>"
+
+
+def _pictures(source: Array, target: Array, transform: Transform) -> str:
+    """Show both clouds before and after, as seen onto the target's widest side."""
+    source, target = source[sample_rows(source, _SHOWN)], target[sample_rows(target, _SHOWN)]
+    axes = np.eye(2) if target.shape[1] == 2 else np.linalg.eigh(np.cov(target.T, bias=True))[1][:, :-3:-1]
+    panels = ("Before", source), ("After", transform(source))
+    return "".join(_panel(title, moved @ axes, target @ axes) for title, moved in panels)
 
 
 def _panel(title: str, source: Array, target: Array) -> str:

@@ -57,7 +57,9 @@ def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
             motions = axes(term.sums()[1][0], metrics(pairs, scene.scaled)[0], about @ free)[1]
         correlations, deviations = tested(pairs, term, motions)
         if space and free.size:
-            held = (correlations > _HOLDING) & (deviations > (_GUESSED if scene.problem.guessed else _SEARCHED))
+            held = (correlations > _HOLDING) & (
+                deviations > (_GUESSED if scene.problem.guessed else _SEARCHED)
+            )
             free = np.linalg.solve(about, motions[:, ~held[1:]])
         best = max(best, (deviations[0] ** 2 / 2 - math.log(_poses(scene, pairs)), rung))
     surprise = max(best[0], 0.0)
