@@ -6,7 +6,7 @@ from functools import partial
 from ..kernels.blas import serial_blas
 from ..recipes import Method, method_for
 from ..recipes.base import Problem
-from .appearance_warps import warp_by_features
+from .appearance_warps import anchored, anchored_near
 from .assessment.units import with_unit_hint
 from .assessment.verdict import Outcome
 from .assessment.warps.findings import judge_warp
@@ -21,7 +21,10 @@ def solve(problem: Problem, method: str | Method = "auto", effort: int | None = 
     chosen = None if method == "auto" else method_for(method, problem.kind, problem.source.dimension)
     if problem.kind not in ("rigid", "similarity"):
         with serial_blas():
-            return _warp(problem, chosen)
+            if not chosen:
+                return run(Scene(anchored(problem)))
+            solution = chosen.run(problem)
+            return judge_warp(anchored_near(problem, solution), solution)
     if chosen:
         solution = chosen.run(problem)
         outcome = replace(
@@ -30,13 +33,6 @@ def solve(problem: Problem, method: str | Method = "auto", effort: int | None = 
     else:
         outcome = _search(problem, effort)
     return outcome if effort else with_unit_hint(problem, outcome, partial(_search, effort=1))
-
-
-def _warp(problem: Problem, chosen: Method | None) -> Outcome:
-    def solved(problem: Problem) -> Outcome:
-        return judge_warp(problem, chosen.run(problem)) if chosen else run(Scene(problem))
-
-    return warp_by_features(problem, solved, not chosen) if problem.features else solved(problem)
 
 
 def _search(problem: Problem, effort: int | None) -> Outcome:

@@ -47,6 +47,7 @@ class Problem:
         given: The caller's `init`, or else the pose in which the clouds came.
         guessed: Whether there was an `init`.
         features: What the source's and the target's points carry, if that is to count.
+        anchored: Whether those hold the motions that the shapes leave open, as landmarks would.
     """
 
     source: Scan
@@ -61,6 +62,7 @@ class Problem:
     backend: Backend = CPU
     progress: Progress | None = None
     features: tuple[Appearance, Appearance] | None = None
+    anchored: bool = False
 
     @property
     def start(self) -> Linear:

@@ -75,7 +75,8 @@ def judge_warp(
         if not (alike and noise and not is_small(problem)):
             limits, sparse = _misfit(problem, transform, bent.scale, alike)
             if not alike and all(limit.value <= limit.worst for limit in limits):
-                weak = free_motions(problem, transform, bent.scale) if problem.landmarks is None else ()
+                held = problem.landmarks is not None or problem.anchored
+                weak = () if held else free_motions(problem, transform, bent.scale)
                 found += _left_open(weak, bool(rivals), sparse)
     others = tuple(rivals) if _RIVALS in found else ()
     solution = solution._replace(pose=transform)
