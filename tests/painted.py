@@ -33,7 +33,9 @@ def spots(rng, count):
 
 
 def wall(rng, count, shift=0.0, noise=1e-3):
-    return np.column_stack([rng.uniform(-1, 1, (count, 2)) + (shift, 0), rng.normal(0, noise, count)])
+    return np.column_stack(
+        [rng.uniform(-1, 1, (count, 2)) + np.array([shift, 0]), rng.normal(0, noise, count)]
+    )
 
 
 def pipe(rng, count, shift=0.0, noise=1e-3):

@@ -11,8 +11,6 @@ import numpy as np
 from .cloud import Array
 from .errors import InputError
 from .geometry.correspondence import Correspondences, correspond, on_vertices
-
-
 from .matching.plan import transport_plan
 from .models.information import information
 from .pipeline.assessment.verdict import Verdict

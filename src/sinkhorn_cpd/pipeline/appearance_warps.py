@@ -24,7 +24,7 @@ def anchored(problem: Problem) -> Problem:
 
 
 def anchored_near(problem: Problem, solution: Solution) -> Problem:
-    """Return the problem on which to judge a named method: anchored only if it ended at the features' pose."""
+    """Return the problem on which to judge a named method: anchored if it ended at the features' pose."""
     if (found := anchored(problem)) is problem:
         return problem
     points = problem.source.pyramid.sample
