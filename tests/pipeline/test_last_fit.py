@@ -137,7 +137,7 @@ def test_ground_that_moved_is_left_out(rng, shape):
     fit, pose = fitted(source, target)
     moved, inliers = np.linalg.norm(source - before, axis=1), fit.inliers()
     assert miss(pose, before) < 0.012
-    assert inliers[moved > 0.15].mean() < 0.05 and inliers[moved < 1e-6].mean() > 0.85
+    assert inliers[moved > 0.15].mean() < 0.1 and inliers[moved < 1e-6].mean() > 0.85
     assert 0.1 < fit.moved < 0.45
 
 

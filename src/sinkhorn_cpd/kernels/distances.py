@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,8 @@ def distances(queries: Array, shapes: Array, progress: Callable[[float], None]) 
     corners run clockwise, the distance is negative.
     """
     parts = [queries[start : start + _SORTED] for start in range(0, len(queries), _SORTED)]
-    tree, first = each(
-        lambda k: spatial_order(parts[0]) if k else ShapeTree(shapes), (0, 1), _WORK * len(shapes)
-    )
+    jobs: list[Callable[[], Any]] = [lambda: ShapeTree(shapes), lambda: spatial_order(parts[0])]
+    tree, first = each(lambda job: job(), jobs, _WORK * len(shapes))
     out = np.empty(len(queries))
     for index, part in enumerate(parts):
         order = spatial_order(part) if index else first

@@ -21,7 +21,6 @@ _DOUBTFUL = 0.7  # of that. Where nothing moved, the best of all regions seldom 
 # Where patches scatter more than their noise explains, the scans are distorted. Their worst regions then
 # gain up to this much for each patch, and a fit without them is no better.
 _DISTORTION = 20.0
-_LIKE = 0.3  # a patch beside a region moved too if it fits this share as badly
 _EVEN = 0.45  # of two sides that are nearer than this to a half, either may be the one that moved
 _CALM, _DISTORTED = 1.2, 1.4  # that scatter, over what the noise explains
 _COHERENT, _CAP = (
@@ -79,9 +78,8 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
     for split in splits:
         kept = ground.without_flanks(split, kept)
     motion = ground.motion(kept)
-    if splits:  # a border may have taken in part of another region
-        misfits = ground.misfits(motion)
-        moved |= ~kept & (misfits > max(_LIKE * np.median(misfits[moved]), _AGAIN))
+    if splits:
+        moved = ground.filled(moved, kept, motion)
     change = Change(patches.centres + equations.centre, moved, float(ground.masses @ moved), doubt, distorted)
     if not moved.any():
         return state._replace(change=change)

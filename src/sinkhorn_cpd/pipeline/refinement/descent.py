@@ -61,7 +61,8 @@ def descend(
 
     `facing` is as for `measured`, and `found` are the residuals at the pose if they are known.
     """
-    model, history, factor = problem.model, [], 0.0
+    history: list[float] = []
+    model, factor = problem.model, 0.0
     last = np.zeros(len(generators(pose.dimension, model.scaled)))
     while True:
         found = found if found and not history else measured(problem, pose, reach, sample, facing)
@@ -110,7 +111,7 @@ def descend(
         pose, rounds = advanced(model, pose, space.firm @ motion, equations), rounds - 1
         if done:
             return State(pose, sample, equations.after(gaps), space, factor, tuple(history), True)
-        slack = max(slack, math.sqrt(motion @ motion) * (motion @ motion > noise**2))
+        slack = max(slack, length if (length := math.sqrt(motion @ motion)) > noise else 0.0)
 
 
 def allowed_motions(model: Rigid, pose: Linear, equations: Equations) -> Array:

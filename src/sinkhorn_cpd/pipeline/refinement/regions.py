@@ -13,6 +13,7 @@ _CALMEST = 0.8  # change inflates the noise's estimate, so the rest may scatter 
 _NEIGHBOURS = {2: 2, 3: 5}  # of a patch
 _BORDERED = 4  # a region of this many patches takes its neighbours with it
 _RINGS, _FLANK = 2, 10.0  # and further rings of them, if they gain this much
+_AMONG = 0.7  # of a patch's neighbours
 _DISCS = (1, 0.0), (3, 0.04), (5, 0.12), (7, 0.3)  # round every so many patches, and their share of all
 _ANGLES = np.arange(8) * np.pi / 8
 _SLABS = np.array([(low, low + width) for width in (0.2, 0.4) for low in np.arange(0, 1.01 - width, 0.2)])
@@ -45,7 +46,7 @@ class Ground:
     def __init__(self, sums: Array, centres: Array, masses: Array) -> None:
         self._sums, self._dimension, self.masses = sums, centres.shape[1], masses / masses.sum()
         self._count = sums.shape[1] - self._dimension - 1
-        squares = sum((axis[:, None] - axis) ** 2 for axis in centres.T)
+        squares = ((centres.T[:, :, None] - centres.T[:, None]) ** 2).sum(axis=0)
         ranked = np.sort(squares, axis=1)
         near = squares <= ranked[:, [min(_NEIGHBOURS[self._dimension], len(sums) - 1)]]
         self._near = 1.0 * ((near | near.T) & ~np.eye(len(near), dtype=bool))
@@ -57,16 +58,14 @@ class Ground:
         total, count = self._sums[kept].sum(axis=0), self._count
         return -np.linalg.lstsq(total[:count, :count], total[:count, -1], rcond=1e-9)[0]
 
-    def misfits(self, motion: Array) -> Array:
-        """Return (P,) what each patch would gain by a shift of its own, after a motion."""
+    def filled(self, moved: Array, kept: Array, motion: Array) -> Array:
+        """Add to the moved patches those left out as borders that fit a motion badly, and lie among such."""
         sums = self._sums[:, self._count : -1]
         forces, stiffness = sums[:, :, -1] + sums[:, :, : self._count] @ motion, sums[:, :, self._count : -1]
         ridge = 1e-3 * np.trace(stiffness, axis1=1, axis2=2)[:, None, None] + 1e-12
-        return np.einsum(
-            "pj,pj->p",
-            forces,
-            np.linalg.solve(stiffness + ridge * np.eye(self._dimension), forces[:, :, None])[:, :, 0],
-        )
+        shifts = np.linalg.solve(stiffness + ridge * np.eye(self._dimension), forces[:, :, None])[:, :, 0]
+        misfit = moved | (~kept & (np.einsum("pj,pj->p", forces, shifts) > _HOPELESS))
+        return moved | (misfit & (self._near @ misfit > _AMONG * self._near.sum(axis=1)))
 
     def best_split(self, kept: Array) -> Split | None:
         """Among some patches (P,), improve the likeliest regions patch by patch, and return the best."""

@@ -16,7 +16,7 @@ from ...transforms import Linear
 from .descent import State, descend
 from .equations import CUTOFF
 from .residuals import dot
-from .samples import sides
+from .samples import Sample, sides
 
 _WALLS = 3  # the most directions tried
 _PARALLEL = 0.85  # the cosine within which normals are of one wall
@@ -57,7 +57,7 @@ def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State
             )
             if side is None:
                 continue
-            fits = [side]
+            fits: list[State | None] = [side]
             if side.space.weak > 1 or side.space.weak > side.space.free.shape[1]:
                 rims = np.where(_on(side, limit)[:, None], tried, [*outward, *_RIM])
                 slid = descend(problem, side.pose, reach, sample, reach / 3, _ROUNDS, rims)
@@ -65,7 +65,18 @@ def on_the_right_side(problem: Problem, reach: float, pose: Linear, state: State
             for fit in fits:
                 if fit and _on(fit, limit).sum() > _on(state, limit).sum() + _CLEAR:
                     state, facing = fit, tried
+    if _on(state, limit).sum() < _SOUND * state.equations.trust.sum() and misfit < limit / CUTOFF:
+        state = _by_the_rest(problem, reach, state, limit)
     return state if state is start else start.then(state)
+
+
+def _by_the_rest(problem: Problem, reach: float, state: State, limit: float) -> State:
+    """Where one part of a scan lies on the mesh and another does not, restart from the fit of that other."""
+    sample, on = state.sample, _on(state, limit)
+    rest = Sample(sample.quadrics.take(np.flatnonzero(~on)), sample.swapped)
+    other = descend(problem, state.pose, reach, rest, reach / 3, _ROUNDS)
+    other = other and descend(problem, other.pose, reach, sample, limit, _ROUNDS)
+    return other if other and _on(other, limit).sum() > on.sum() + _CLEAR else state
 
 
 def _walls(state: State) -> Iterator[tuple[Array, Array]]:
@@ -104,9 +115,9 @@ def _faces(
             found.mean() < 0.5
             or _unevenness(points[found], dot(points - face.points, face.normals)[found]) > scale * limit / 2
         ):
-            return []
+            continue
         faces.append((outward, quantile(np.linalg.norm(points - face.points, axis=1)[found], 0.75) / scale))
-    return faces
+    return faces if len(faces) > 1 else [face for face in faces if face[1] >= limit]
 
 
 def _unevenness(points: Array, gaps: Array) -> float:
