@@ -11,7 +11,7 @@ from .refinement.fitted import Fitted
 if TYPE_CHECKING:
     from .verification.appearance.evidence import Agreement
 
-_FOUND = 3.0  # in log odds
+_FOUND = 2.5  # in log odds
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ..cloud import Array
 from .adapters import Adapter, cropped, in_plane
 from .appearance import features_alone, with_features
@@ -23,7 +25,7 @@ from .hypotheses.point_pairs import by_point_pairs
 from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
 from .hypotheses.warps.neighbourhoods import shared_neighbourhood
-from .hypothesis import Hypothesis, Ranked
+from .hypothesis import Hypothesis, Ranked, found
 from .refinement.finalists import fit_the_winner, refine_finalists
 from .refinement.open_motions import undo_open_motions
 from .refinement.warps.articulation import articulate
@@ -48,7 +50,7 @@ def correlation(scene: Scene, ranked: Ranked) -> Array:
 
 
 def point_pairs(scene: Scene, ranked: Ranked) -> Array:
-    return scene.voted(by_point_pairs)
+    return np.empty(0) if found(ranked) else scene.voted(by_point_pairs)
 
 
 _FINER = (scaled_features, fine_features), (finest_features,)

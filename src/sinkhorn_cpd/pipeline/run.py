@@ -34,10 +34,11 @@ def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:
     ranked: tuple[H, ...] = ()
     for done, generators in enumerate(plan.rounds):
         scene.problem.report("searching", done / len(plan.rounds))
-        for group in filter(None, (generators, plan.challengers)):
+        for group in generators, plan.challengers:
+            before = ranked
             for generate in group:
                 ranked = plan.verify(scene, ranked, generate(scene, ranked))
-            ranked = plan.shortlist(scene, ranked)
+            ranked = ranked if ranked is before else plan.shortlist(scene, ranked)
         if plan.decided(scene, ranked):
             break
     for done, refine in enumerate(plan.refiners):

@@ -24,7 +24,11 @@ def coarse_features(scene: Scene, ranked: Ranked) -> Array:
 
 def mirrored_features(scene: Scene, ranked: Ranked) -> Array:
     """The same for the source's mirror image, which a guess rules out."""
-    return feature_poses(scene, scene.clouds, COARSE, True) if not scene.problem.guessed else np.empty(0)
+    return (
+        feature_poses(scene, scene.clouds, COARSE, True)
+        if not (scene.problem.guessed or found(ranked))
+        else np.empty(0)
+    )
 
 
 def fine_features(scene: Scene, ranked: Ranked) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...transforms import Linear
-from ..hypothesis import Hypothesis, Ranked, poses_of
+from ..hypothesis import Hypothesis, Ranked, found, poses_of
 from ..resolution import COARSE
 from ..scene import Scene
 from ..verification.calibrated import calibration
@@ -16,7 +16,7 @@ from .coincident import fit_coincident
 from .last_fit import QUICK, last_fit
 
 # In log odds on coarse cells: how far behind the best a finalist may be, and how many of those are refined.
-_FINALISTS = (2.0, 10), (4.0, 4)
+_FEW, _MANY = (4.0, 3), (2.0, 10)
 _HOPELESS = -5.0
 _CLOSE = 5.0  # in log odds: finalists this near to the best are compared point by point
 _SAME_POINTS = 0.3, 0.1  # a copy's points lie within this share of a spacing, and are this share of the cloud
@@ -37,7 +37,8 @@ def _next_finalist(scene: Scene, ranked: Ranked, refined: int) -> Hypothesis | N
         return None
     eligible = _eligible(scene, ranked)
     best = max((min(h.odds, h.coarse_odds) for h in eligible), default=-np.inf)
-    behind = max((behind for behind, most in _FINALISTS if refined < most), default=-np.inf)
+    count = refined if found(ranked) else sum(h.fit is not None for h in ranked)  # good fits have good rivals
+    behind = _FEW[0] if refined < _FEW[1] else _MANY[0] if count < _MANY[1] else -np.inf
     bars = (best - behind if h in eligible else max(best, 0, -behind) for h in waiting)
     return max(
         (h for h, bar in zip(waiting, bars, strict=True) if h.odds > bar), key=lambda h: h.odds, default=None

@@ -16,7 +16,7 @@ from .duels import duel
 GOOD = 0.9  # the confidence that "good" needs
 CLEAR = math.log(GOOD / (1 - GOOD))  # poses that lose a duel by less are tied
 BACKGROUND = -8.0, -4.0, 0.0  # the least, usual and greatest log odds of the best of the beaten poses
-_SURE = 0.97  # the confidence that ends the search
+_SURE = 0.96  # the confidence that ends the search
 _MOST = 30  # hypotheses kept
 _RETRY = (
     1.5  # in log odds: a pose this much better on coarse cells is refined, though a finalist lies near it
