@@ -80,3 +80,10 @@ def reflection(normal: Array, centre: Array) -> Array:
     matrix = np.eye(len(centre) + 1)
     matrix[:-1] -= 2 * np.outer(normal, [*normal, -normal @ centre])
     return matrix
+
+
+def moment_axes(points: Array) -> Array:
+    """Return (D + 1, D + 1) A, such that |(M - N) A| is the RMS distance between the points under M and N."""
+    padded = np.column_stack([points, np.ones(len(points))])
+    spreads, axes = np.linalg.eigh(padded.T @ padded / len(points))
+    return axes * np.sqrt(spreads.clip(0))

@@ -13,9 +13,10 @@ from ..cloud import Array
 from ..geometry.features import View
 from ..geometry.lattice import gridded, lattice_of
 from ..geometry.mesh import two_sided
-from ..geometry.pyramid import Pyramid, sample_rows
+from ..geometry.pyramid import Pyramid
 from ..geometry.surface import Surface
-from ..models.motion import reflection
+from ..kernels.voting import first_apart
+from ..models.motion import moment_axes, reflection
 from ..recipes.base import Problem
 from ..transforms import Linear
 from .resolution import COARSE, ROUGH, Resolutions
@@ -125,29 +126,22 @@ class Scene:
         return (self.problem.target if self.swapped else self.problem.source).radius
 
     @cached_property
-    def _markers(self) -> Array:
-        sample = (self.problem.target if self.swapped else self.problem.source).pyramid.sample
-        return sample[sample_rows(len(sample), 32)]
+    def _axes(self) -> Array:
+        return moment_axes((self.problem.target if self.swapped else self.problem.source).pyramid.sample)
 
     def distances(self, poses: Array, others: Array) -> Array:
         """Return (P, Q): the root mean square distance between where two poses put the smaller cloud."""
-        both = np.concatenate([poses, others])
-        both = np.linalg.inv(both) if self.swapped else both
-        places = self._markers @ both[:, :-1, :-1].transpose(0, 2, 1) + both[:, None, :-1, -1]
-        places = (places - places[:1]).reshape(len(both), -1)
-        squares, count = np.einsum("ij,ij->i", places, places), len(poses)
-        gaps = squares[:count, None] + squares[count:] - 2 * places[:count] @ places[count:].T
-        return np.sqrt(gaps.clip(0) / len(self._markers))
+        places = self._places(np.concatenate([poses, others]))
+        return np.linalg.norm(places[: len(poses), None] - places[len(poses) :], axis=2)
 
     def distinct(self, poses: Array, apart: float, most: int) -> list[int]:
         """Return the rows of up to `most` poses that are `apart` from every earlier one kept."""
-        kept: list[int] = []
-        spent, same = np.zeros(len(poses), bool), self.distances(poses, poses) < apart
-        for row in range(len(poses)):
-            if not spent[row] and len(kept) < most:
-                kept.append(row)
-                spent |= same[row]
-        return kept
+        return first_apart(self._places(poses), float(apart), most).tolist()
+
+    def _places(self, poses: Array) -> Array:
+        return ((np.linalg.inv(poses) if self.swapped else poses)[:, :-1] @ self._axes).reshape(
+            len(poses), -1
+        )
 
     def displacement(self, poses: Array) -> Array:
         """Return how far each pose is from the given one, in the smaller cloud's radii."""

@@ -12,6 +12,7 @@ from ...kernels.bvh import pack
 from ...kernels.neighbours import nearest
 from ...kernels.voting import first_apart
 from ...kernels.voxels import voxelize
+from ...models.motion import moment_axes
 from ..resolution import rounded
 
 Near = tuple[Array, float, float]  # a guess, and how far the smaller cloud may be shifted and turned from it
@@ -91,9 +92,8 @@ def distinct(poses: Array, points: Array, apart: float, most: int) -> Array:
 
 def pose_coordinates(poses: Array, points: Array) -> Array:
     """Return a row for each pose, such that rows lie as far apart as the poses put `points`, in RMS."""
-    padded = np.column_stack([points, np.ones(len(points))])
-    spreads, axes = np.linalg.eigh(padded.T @ padded / len(points))
-    return (poses[:, :-1] @ (axes * np.sqrt(spreads.clip(0)))).reshape(len(poses), axes.size - len(axes))
+    axes = moment_axes(points)
+    return (poses[:, :-1] @ axes).reshape(len(poses), axes.size - len(axes))
 
 
 def drawn(weights: Array, count: int) -> Array:

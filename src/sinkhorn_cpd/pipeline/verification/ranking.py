@@ -35,7 +35,6 @@ def merged(scene: Scene, ranked: Ranked, found: Sequence[Hypothesis] = ()) -> Ra
     kept = scene.distinct(poses, apart(scene, pool[0]), _MOST)
     finalists = [row for row in kept if pool[row].fit]
     same = scene.distances(poses, poses[finalists]) < apart(scene, pool[0])
-    same[finalists, range(len(finalists))] = True  # far from the first pose, rounding could say otherwise
     for column in range(len(finalists)):
         bar = max(pool[row].coarse_odds for row in np.flatnonzero(same[:, column]) if pool[row].fit) + _RETRY
         kept += [row for row in np.flatnonzero(same[:, column]) if pool[row].coarse_odds > bar][:1]
