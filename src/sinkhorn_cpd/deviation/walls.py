@@ -54,9 +54,13 @@ class Walls:
             )
             crossed = self._crossed(points[first], rows[first], found[first], np.isin(first, crossing))
             turned = np.flatnonzero(crossed[back])
-            other, beyond = self.tree.nearest(points[turned], facing=-self.normals[rows[turned]])
+            other, beyond = self.tree.nearest(points[turned], facing=self._away(rows[turned]))
             rows[turned[other >= 0]], found[turned[other >= 0]] = other[other >= 0], beyond[other >= 0]
         return rows, found
+
+    def _away(self, rows: Array) -> Array:
+        """Return the `facing` that admits the triangles opposite to these, to within 60°."""
+        return np.hstack([self.normals[rows], np.broadcast_to((-2.0, -0.5), (len(rows), 2))])
 
     def _in_mid_wall(self, points: Array, rows: Array, found: Array) -> Array:
         inside = np.flatnonzero(found < 0)
@@ -65,7 +69,7 @@ class Walls:
         octaves = octaves.clip(int(np.median(octaves)) if len(inside) else 0)
         for octave in np.unique(octaves):
             some = inside[octaves == octave]
-            far = self.tree.nearest(points[some], _MIDDLE * 2.0**octave, -self.normals[rows[some]])[1]
+            far = self.tree.nearest(points[some], _MIDDLE * 2.0**octave, self._away(rows[some]))[1]
             middle[some] = (far < 0) & (far > _MIDDLE * found[some])
         return middle
 

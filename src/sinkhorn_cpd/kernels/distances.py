@@ -55,7 +55,7 @@ class ShapeTree:
         Queries in spatial order are the quickest.
         """
         rows, out = np.empty(len(queries), np.int64), np.empty(len(queries))
-        facing = np.empty((0, 5)) if facing is None else facing
+        facing = np.empty((0, 5)) if facing is None else facing.reshape(len(queries), 5)
         arguments = queries, facing, self.shapes, *self._tree, self._tie, float(reach), rows, out
         over_rows(_search, len(queries), _WORK * len(queries), *arguments)
         return rows, out
