@@ -67,7 +67,9 @@ def _agreement(found: Residuals, state: State) -> tuple[Array, Array]:
     """Return how far off each point may lie, by the clouds' own noise and the fit's, and whether it does."""
     equations = state.equations
     usual = max(1.48 * quantile(abs(state.residuals.distances[equations.rows[equations.trusted]])), 1e-7)
-    limits = CUTOFF * np.clip(found.sigmas, usual, _WIDER * usual)
+    # The fit's scatter says nothing of how well the sampled cloud's own quadrics stand for its surface.
+    widest = np.maximum(_WIDER * usual, np.sqrt(found.partners.noise) * state.residuals.swapped)
+    limits = CUTOFF * np.clip(found.sigmas, usual, widest)
     past = limits / found.spacings if found.exact else _OVER
     return limits, (abs(found.distances) <= limits) & (found.along <= past)
 

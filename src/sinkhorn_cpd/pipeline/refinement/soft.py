@@ -13,7 +13,6 @@ from .samples import SPARSER
 
 _MOST = 10_000  # points. A larger cloud that stays rough when they are averaged is rough, and not noisy
 _SIGMA = 0.55  # in spacings
-_WIDENING = 0.5  # at most: points that scatter further than their spacing would each follow their own noise
 _GAPS = {2: 1.8, 3: 1.0}  # in spacings: random points leave longer gaps on a curve than on a surface
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
 
@@ -24,19 +23,15 @@ def noisy(problem: Problem) -> bool:
     return (
         max(len(source), len(target)) <= _MOST
         and 1 / SPARSER < source.dense_spacing / target.dense_spacing < SPARSER
-        and _roughness(problem) > ROUGH
+        and max(Surface.of(source).roughness, Surface.of(target).roughness) > ROUGH
     )
-
-
-def _roughness(problem: Problem) -> float:
-    return max(Surface.of(scan.pyramid).roughness for scan in (problem.source, problem.target))
 
 
 def soft_fit(problem: Problem, pose: Linear) -> Solution:
     """Fit all the points by soft matches."""
     source, target = (without_clutter(scan.pyramid) for scan in (problem.source, problem.target))
     spacing = _GAPS[pose.dimension] * max(pose.scale * source.dense_spacing, target.dense_spacing)
-    sigma = _SIGMA * spacing * (1 + min(max(_roughness(problem) - ROUGH, 0.0), _WIDENING))
+    sigma = _SIGMA * spacing
     model, marks = problem.model, problem.model.landmarks
     model = replace(model, landmarks=replace(marks, share=_LANDMARK_SHARE)) if marks else model
     schedule = Annealed(sigma, 1.0, 25, stretch=4.0, tolerance=2e-3)
