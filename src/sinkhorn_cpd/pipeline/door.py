@@ -13,6 +13,7 @@ from .assessment.warps.findings import judge_warp
 from .refinement.finalists import as_it_is
 from .run import run
 from .scene import Scene
+from .screen import screened
 from .stages import Plan
 
 
@@ -27,12 +28,16 @@ def solve(problem: Problem, method: str | Method = "auto", effort: int | None = 
             return judge_warp(anchored_near(problem, solution), solution)
     if chosen:
         solution = chosen.run(problem)
-        outcome = replace(
-            run(Scene(replace(problem, given=solution.pose, guessed=True)), _judging), solution=solution
-        )
+        found = replace(problem, given=solution.pose, guessed=True)
+        outcome = replace(screened(found) or judge_in_full(found), solution=solution)
     else:
         outcome = _search(problem, effort)
     return outcome if effort else with_unit_hint(problem, outcome, partial(_search, effort=1))
+
+
+def judge_in_full(problem: Problem) -> Outcome:
+    """Judge the given pose by all the evidence that the default weighs, without looking for rivals."""
+    return run(Scene(problem), _judging)
 
 
 def _search(problem: Problem, effort: int | None) -> Outcome:
