@@ -41,7 +41,7 @@ def posed(pair: simulated.Pair, rng: np.random.Generator) -> Iterator[Problem]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[20, 30], help="the first, and one past the last"
+        "--seeds", type=int, nargs=2, default=[50, 70], help="the first, and one past the last"
     )
     seeds = range(*parser.parse_args().seeds)
     warnings.simplefilter("ignore")

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..cloud import Array
 from ..kernels.bvh import pack
-from ..kernels.closest import plane_metrics
 from ..kernels.neighbours import nearest
+from ..kernels.plane_metrics import plane_metrics
 from ..protocols import Matches, State
 
 Cost = Literal["point", "plane", "planes"]

@@ -41,8 +41,8 @@ class Doubts(NamedTuple):
     larger: float
 
 
-# Below what any pose that the full verdict doubted reached, on seeds 0 to 16 of that benchmark.
-_LIMITS = Doubts(apart=0.14, misfit=2.0, softness=100.0, play=0.2, step=0.005, larger=2.5)
+# No pose within these was doubted in full, on seeds 0 to 44 of that benchmark.
+_LIMITS = Doubts(apart=0.14, misfit=2.0, softness=50.0, play=0.2, step=0.005, larger=2.5)
 
 
 def screened(problem: Problem) -> Outcome | None:

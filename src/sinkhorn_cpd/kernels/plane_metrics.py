@@ -4,7 +4,6 @@ import numpy as np
 
 from ..cloud import Array
 from .jit import kernel
-from .neighbours import nearest as closest  # noqa: F401
 
 
 @kernel

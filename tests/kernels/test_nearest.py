@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial import KDTree
 
 from sinkhorn_cpd.kernels.bvh import pack
-from sinkhorn_cpd.kernels.closest import plane_metrics
 from sinkhorn_cpd.kernels.gauss import gauss_sums
 from sinkhorn_cpd.kernels.neighbours import local_shape, nearest, two_nearest
+from sinkhorn_cpd.kernels.plane_metrics import plane_metrics
 
 
 @pytest.mark.parametrize("dimension", [2, 3, 5])
