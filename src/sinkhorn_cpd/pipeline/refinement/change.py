@@ -53,7 +53,7 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
         np.zeros((len(firm), len(firm))),
         False,
     )
-    splits = []
+    splits: list[Split] = []
     for _ in range(_REGIONS):
         split = ground.best_split(kept)
         if split is None:
@@ -69,6 +69,8 @@ def without_change(problem: Problem, reach: float, state: State) -> State:
         if not clear or share + ground.masses @ moved > 0.5:
             other = firm @ (split.motion - ground.motion(kept))
             doubt += np.outer(other, other) * (split.gain > _DOUBTFUL * chance)
+            for earlier in splits if clear else ():  # over half has moved, so the wrong side may have gone
+                doubt[: len(earlier.shift), : len(earlier.shift)] += np.outer(earlier.shift, earlier.shift)
             distorted = scatter > _DISTORTED and split.gain < _SECOND
             break
         other = np.pad(split.shift, (0, len(firm) - len(split.shift)))
