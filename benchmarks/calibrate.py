@@ -13,12 +13,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import simulated
 import torch
 from common import table
+from scipy.optimize import minimize
 
 from sinkhorn_cpd.bench.bunny import bunny_cases
 from sinkhorn_cpd.bench.cases import Case
@@ -54,6 +55,7 @@ FINALISTS, HIDDEN, MEMBERS, STEPS = 8, 6, 3, 400
 JITTER, DECAY = 0.2, 2e-4  # noise on the inputs, in standard deviations, and the penalty on the weights
 EFFORTS = 3, 3, None  # the last rounds are costly, so most problems go without them
 EXPLORED = 3  # poses refined only to be recorded
+WHOLE, PERFECT = list(fine.EVIDENCE).index("fitted cloud: agreeing, of all"), 3.5  # the logit of 97 %
 UNSURE = 2.0  # a pose between one and so many tolerances off teaches nothing
 
 
@@ -131,12 +133,14 @@ def record(pair: simulated.Pair, effort: int | None) -> Records | None:
     run(Scene(problem), recording)
     if not (rows and rounds):
         return None
+    # A scan that lies wholly on another object, within its noise, cannot be told from one of that object.
+    teaches = pair.truth is not None or np.nanmax(rounds[-1][0][:, WHOLE]) < PERFECT
     return Records(
         np.array(rows),
         np.array(labels),
         np.full(len(rows), len(rows) ** -0.5),
         *map(np.array, zip(*rounds, strict=True)),
-        np.full(len(rounds), 1 / len(rounds)),
+        np.full(len(rounds), teaches / len(rounds)),
         np.arange(len(rounds)) == len(rounds) - 1,
     )
 
@@ -225,22 +229,20 @@ def cross_entropy(log_against: torch.Tensor, labels: np.ndarray, weights: np.nda
     return (torch.nn.functional.softplus(signs * log_against) * weights).sum() / weights.sum() / MEMBERS
 
 
-def against(odds: torch.Tensor, duel: torch.Tensor, records: Records) -> torch.Tensor:
-    """Return the log odds against each finalist, as `ranking.confidence` has them. `duel` ends in the background's weight."""
-    absent = torch.tensor(np.isnan(records.fine[:, None, :, 0]) | np.eye(FINALISTS, dtype=bool))
-    leads = (
-        duel[0] * (odds[..., None] - odds[..., None, :])
-        + torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:-1]
-    )
+def against(
+    odds: torch.Tensor, duel: torch.Tensor, records: Records, winner: Any = (1.0, 0.0)
+) -> torch.Tensor:
+    """Return the log odds against each finalist, as in `ranking`. `duel` ends in the background's weight."""
+    absent = np.isnan(records.fine[..., 0])
+    leads = torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:-1]
+    leads = leads + duel[0] * (odds[..., None] - odds[..., None, :])
+    leads = leads.masked_fill(torch.tensor(absent[:, None] | np.eye(FINALISTS, dtype=bool)), 50.0)
     others = torch.tensor(records.others, dtype=odds.dtype).expand(*odds.shape[:-1], -1)
-    pool = torch.cat([odds.masked_fill(torch.tensor(np.isnan(records.fine[..., 0])), -99.0), others], -1)[
-        ..., None, :
-    ].detach()
+    pool = torch.cat([odds.masked_fill(torch.tensor(absent), -99.0), others], -1)[..., None, :].detach()
     level = torch.where(pool < odds[..., None] - CLEAR, pool, -99.0).amax(-1)
-    standing = odds + duel[-1] * (
-        BACKGROUND[1] - torch.where(level > -99, level, BACKGROUND[1]).clip(*BACKGROUND[::2])
-    )
-    return (-torch.cat([standing[..., None], leads.masked_fill(absent, 50.0)], -1)).logsumexp(-1)
+    level = torch.where(level > -99, level, BACKGROUND[1]).clip(*BACKGROUND[::2])
+    standing = winner[0] * (odds + duel[-1] * (BACKGROUND[1] - level)) + winner[1]
+    return (-torch.cat([standing[..., None], leads], -1)).logsumexp(-1)
 
 
 def fit_coarse(records: Records) -> calibrated.Network:
@@ -249,7 +251,7 @@ def fit_coarse(records: Records) -> calibrated.Network:
     return learner.train(lambda: cross_entropy(-learner(rows), records.coarse_labels, records.coarse_weights))
 
 
-def fit_fine(records: Records) -> tuple[calibrated.Network, np.ndarray]:
+def fit_fine(records: Records) -> tuple[calibrated.Network, np.ndarray, np.ndarray]:
     learner = Learner(records.fine.reshape(-1, len(fine.EVIDENCE)), fine.EVIDENCE)
     present = torch.tensor(np.isfinite(records.fine[..., 0]))
     rows, duel = (
@@ -262,18 +264,28 @@ def fit_fine(records: Records) -> tuple[calibrated.Network, np.ndarray]:
         odds = torch.zeros(MEMBERS, *present.shape).masked_scatter(present, learner(rows))
         return cross_entropy(against(odds, duel.abs(), records), records.labels, weights)
 
-    return learner.train(loss, duel), duel.detach().abs().double().numpy()
+    network, duel = learner.train(loss, duel), duel.detach().abs().double().numpy()
+
+    def log_loss(winner: np.ndarray) -> float:
+        chance, right, weights = winners(records, network, duel, winner)
+        return -np.log(np.where(right, chance, 1 - chance) + 1e-9)[weights > 0].mean()
+
+    return network, duel, minimize(log_loss, [1.0, 0.0], method="Powell", tol=1e-3).x
 
 
-def report(records: Records, network: calibrated.Network, duel: np.ndarray) -> list:
-    """Return how the best finalist of each problem's last round fares."""
-    odds = torch.tensor(np.nan_to_num(network(records.fine), nan=-99))
-    chances = torch.sigmoid(-against(odds, torch.tensor(duel), records)).numpy()[records.last]
-    chance, right = (
-        chances.max(1),
-        np.take_along_axis(records.labels[records.last], chances.argmax(1)[:, None], 1)[:, 0],
-    )
-    chance, right = chance[np.isfinite(right)], right[np.isfinite(right)]
+def winners(
+    records: Records, network: calibrated.Network, duel: np.ndarray, winner: np.ndarray
+) -> np.ndarray:
+    """Return the confidence, the label and the weight of the best finalist of each problem's last round."""
+    last = Records(*records[:3], *(column[records.last] for column in records[3:]))
+    odds = torch.tensor(np.nan_to_num(network(last.fine), nan=-99))
+    chances = torch.sigmoid(-against(odds, torch.tensor(duel), last, winner)).numpy()
+    right = np.take_along_axis(last.labels, chances.argmax(1)[:, None], 1)[:, 0]
+    return np.array([chances.max(1), right, last.weights])[:, np.isfinite(right)]
+
+
+def report(records: Records, *model: Any) -> list:
+    chance, right, _ = winners(records, *model)
     sure, brier = chance >= GOOD, np.mean((chance - right) ** 2)
     counts = f"{right[sure].sum():.0f} of {sure.sum()}"
     return [len(right), 100 * chance.mean(), 100 * right.mean(), counts, 100 * sure[right > 0].mean(), brier]
@@ -301,13 +313,21 @@ def main() -> None:
         groups.setdefault(name, []).append(Records(**np.load(path)))
     torch.manual_seed(0)
     every = joined([part for parts in groups.values() for part in parts])
-    networks, (network, duel) = {"coarse": fit_coarse(every)}, fit_fine(every)
+    networks, (network, duel, winner) = {"coarse": fit_coarse(every)}, fit_fine(every)
     numbers = {
         name: {part: np.round(values, 4).tolist() for part, values in one._asdict().items()}
         for name, one in (networks | {"fine": network}).items()
     }
     calibrated.TABLE.write_text(
-        json.dumps(numbers | {"duel": duel[:-1].round(4).tolist(), "background": round(duel[-1], 4)}) + "\n"
+        json.dumps(
+            numbers
+            | {
+                "duel": duel[:-1].round(4).tolist(),
+                "background": round(duel[-1], 4),
+                "winner": winner.round(4).tolist(),
+            }
+        )
+        + "\n"
     )
     if not given.no_report:
         rest = {

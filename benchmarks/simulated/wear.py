@@ -17,17 +17,23 @@ def worn(pair: Pair, rng: Generator) -> Pair:
     clouds = [pair.source, pair.target]
     small = min(map(points_of, clouds), key=lambda points: points.var(axis=0).sum())
     size = np.sqrt(small.var(axis=0).sum())
-    moved, clutter, strays, bend = rng.random(4) ** 2 * (rng.random(4) < 0.7)
+    moved, clutter, strays = rng.random(3) ** 2 * (rng.random(3) < 0.6)
+    height = (
+        size * 10 ** rng.uniform(-3.5, -2) * (rng.random() < 0.7)
+    )  # of a scanner's or a fusion's smooth errors
     if pair.truth is not None and all(isinstance(cloud, np.ndarray) for cloud in clouds):
         clouds = _cluttered(*clouds, sc.Linear(pair.truth), 0.15 * clutter, size, rng)
     for side, points in enumerate(clouds):
         if isinstance(points, np.ndarray) and len(points) > 100:
             points = _displaced(points, 0.15 * moved, size, rng)
             points += (rng.random((len(points), 1)) < 0.03 * strays) * rng.normal(0, 0.1 * size, points.shape)
-            waves = rng.normal(size=(points.shape[1],) * 2) * rng.uniform(1, 4) / size
-            height = 0.25 * bend * min(pair.tolerance, 0.03 * size)
-            clouds[side] = points + height * np.sin(points @ waves + rng.uniform(0, 7, len(waves)))
-    return replace(pair, source=clouds[0], target=clouds[1])
+            waves = (
+                rng.normal(size=(3, points.shape[1], points.shape[1]))
+                * np.geomspace(*rng.uniform((1, 2), (3, 15)), 3)[:, None, None]
+            )
+            phases = rng.uniform(0, 7, (3, 1, points.shape[1]))
+            clouds[side] = points + height * np.sin(points @ waves / size + phases).sum(axis=0)
+    return replace(pair, source=clouds[0], target=clouds[1], tolerance=max(pair.tolerance, 4 * height))
 
 
 def _displaced(points: Array, share: float, size: float, rng: Generator) -> Array:

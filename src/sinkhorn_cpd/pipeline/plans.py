@@ -111,7 +111,7 @@ TABLE: dict[Kind, tuple[Plan | Adapter, ...]] = {
     Kind.CURVES: (CURVES,),
     Kind.LATTICE: (by_boundaries, POINTS),
     Kind.FILLED: (POINTS, by_boundaries),
-    Kind.PATTERN: (POINTS, SURFACES),
+    Kind.PATTERN: (COMMON_POINTS, SURFACES, replace(POINTS, last_resort=True)),
     Kind.BOUNDARIES: (BOUNDARIES,),
     Kind.MARKS: (POINTS,),
     Kind.ABSTRACT: (ABSTRACT,),
@@ -139,7 +139,12 @@ def _row(scene: Scene) -> tuple[Plan | Adapter, ...]:
     """A few points on a surface or a curve may be the other cloud's own, as stems on the ground are."""
     row = TABLE[scene.kind]
     fewer, more = sorted((len(scene.problem.source.pyramid), len(scene.problem.target.pyramid)))
-    if POINTS in row or scene.kind in (Kind.BOUNDARIES, Kind.ABSTRACT) or fewer > FINE:
+    if (
+        POINTS in row
+        or COMMON_POINTS in row
+        or scene.kind in (Kind.BOUNDARIES, Kind.ABSTRACT)
+        or fewer > FINE
+    ):
         return row
     return (COMMON_POINTS, *row) if fewer < ROUGH / 2 and more < FINEST else (*row, COMMON_POINTS)
 

@@ -12,10 +12,11 @@ _VERDICTS = "good", "ambiguous", "failed"
 
 def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outcome:
     """Try what the table gives this scene until the verdict is good, and else return the best outcome."""
-    outcomes = []
+    outcomes: list[Outcome] = []
     for attempt in attempts(scene):
         if isinstance(attempt, Plan):
-            outcomes.append(follow(scene, amend(attempt)))
+            if not attempt.last_resort or all(outcome.verdict == "failed" for outcome in outcomes):
+                outcomes.append(follow(scene, amend(attempt)))
         elif adapted := attempt(scene):
             outcomes.append(adapted.back(run(adapted.scene, amend)))
             if adapted.final:

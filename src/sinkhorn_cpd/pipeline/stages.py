@@ -21,6 +21,7 @@ class Plan(Generic[P, H]):
         decided: Whether further rounds are unlikely to change the verdict.
         refiners: Run once each, in order, after the last round.
         assess: States the findings on the best hypothesis.
+        last_resort: Whether it is too costly to try unless all else has failed.
         challengers: Generators that follow every round, to set rivals against its best finalist.
         shortlist: Refines the likeliest after each round, so that they are compared at their best.
     """
@@ -30,5 +31,6 @@ class Plan(Generic[P, H]):
     decided: Callable[[Scene, tuple[H, ...]], bool]
     refiners: tuple[Callable[[Scene, tuple[H, ...]], tuple[H, ...]], ...]
     assess: Callable[[Scene, tuple[H, ...]], Outcome]
+    last_resort: bool = False
     challengers: tuple[Callable[[Scene, tuple[H, ...]], P], ...] = ()
     shortlist: Callable[[Scene, tuple[H, ...]], tuple[H, ...]] = lambda scene, ranked: ranked

@@ -20,7 +20,7 @@ _LIKELY = -0.8  # log odds below which a pose is wrong more than two times in th
 _SLIDING = 1.5, -1.0
 _LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
 _UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
-_WHOLE, _STRIP = 0.8, 4.0  # clouds that overlap less share a strip, which is this much looser anyway
+_WHOLE, _STRIP = 0.8, 6.0  # clouds that overlap less share a strip, which is this much looser anyway
 _SHORT, _ASTRAY = 0.02, 0.1  # in radii: a method that stops this far from the best fit is doubtful, and wrong
 
 

@@ -80,7 +80,9 @@ def standing(scene: Scene, ranked: Ranked) -> float:
         return best.odds
     others = (h.odds if h.fit else h.coarse_odds for h in ranked[1:])
     level = max((odds for odds in others if odds < best.odds - CLEAR), default=BACKGROUND[1])
-    return best.odds + calibration().background * (BACKGROUND[1] - float(np.clip(level, *BACKGROUND[::2])))
+    table = calibration()
+    odds = best.odds + table.background * (BACKGROUND[1] - np.clip(level, *BACKGROUND[::2]))
+    return float(table.winner[0] * odds + table.winner[1])
 
 
 def confidence(scene: Scene, ranked: Ranked) -> float:
