@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...geometry.pyramid import FEW
 from ...solvers.loop import Solution
 from ...transforms import Linear
 from ..hypothesis import Hypothesis, Ranked
+from ..resolution import COARSE
 from ..scene import Kind, Scene
 from ..verification.fine import AGREEING, OVER
 from ..verification.ranking import CLEAR, GOOD, confidence, rivals, standing, usurper
@@ -103,6 +105,10 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
     elif scene.kind in (Kind.FILLED, Kind.LATTICE):
         reason = "the points fill space with no shape to go by, and no more coincide than would by chance"
         yield Finding(Doubt.NO_EVIDENCE, reason)
+    elif min(sizes := [*map(len, scene.at(best.scale).views(COARSE))]) < FEW < max(sizes) / FEW:
+        yield Finding(
+            Doubt.NO_EVIDENCE, "one cloud is a speck beside the other: crop the larger, or give init"
+        )
     elif not (sliding and best.evidence is not None and (best.evidence[[AGREEING, OVER]] > _SLIDING).all()):
         reason = "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
         yield Finding(Doubt.NO_EVIDENCE, reason)
