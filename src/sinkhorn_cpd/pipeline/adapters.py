@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cloud import Array
+from ..geometry.pyramid import FEW
 from ..geometry.scan import Scan
 from ..models.rigid import Landmarks, Locks
 from ..transforms import Linear, Transform
 from .assessment.verdict import Outcome
-from .scene import FEW, Scene
+from .scene import Scene
 
 _FLAT = 1e-6  # in radii: the thickness that rounding to float32 gives a plane
 _FILLED = 1.6  # points whose spread is larger cover an area

@@ -164,5 +164,6 @@ def attempts(scene: Scene) -> Iterator[Plan | Adapter]:
                 tuple(one for one in generators if one is not as_given) for generators in attempt.rounds
             )
             attempt = replace(attempt, rounds=((as_given,), *rounds))
-        surfaces = isinstance(attempt, Plan) and attempt.verify is verify_surfaces
-        yield with_features(scene, attempt) if problem.features and surfaces else attempt
+        if problem.features and isinstance(attempt, Plan) and attempt.verify is verify_surfaces:
+            attempt = with_features(scene, attempt)
+        yield attempt

@@ -13,7 +13,7 @@ from ..cloud import Array
 from ..geometry.features import View
 from ..geometry.lattice import gridded, lattice_of
 from ..geometry.mesh import two_sided
-from ..geometry.pyramid import Pyramid
+from ..geometry.pyramid import FEW, Pyramid
 from ..geometry.surface import Surface
 from ..kernels.voting import first_apart
 from ..models.motion import moment_axes, reflection
@@ -21,7 +21,6 @@ from ..recipes.base import Problem
 from ..transforms import Linear
 from .resolution import COARSE, ROUGH, Resolutions
 
-FEW = 30  # so few points are marks, and have no surface
 SCALE_STEP = 1.2  # views and descriptors serve scales up to half a step from their own
 _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of about 0.4
 _STRAYING = 0.1  # in steps: points that stray further from their sites can be known by it

@@ -35,8 +35,8 @@ def assess(scene: Scene, ranked: Ranked) -> Outcome:
         scene.mirrored(best.pose) and not scene.problem.allow_mirror
     ):
         return _no_pose(scene, (best,) if best.odds > CLEAR else ())
-    best = replace(best, odds=standing(scene, ranked))
-    fit, chance, better = best.fit, confidence(scene, ranked), usurper(scene, ranked)
+    fit, best = best.fit, replace(best, odds=standing(scene, ranked))
+    chance, better = confidence(scene, ranked), usurper(scene, ranked)
     weak = _weak_directions(best) if fit.overlap else ()
     sliding = fit.null_space is not None and fit.null_space.free.size > 0
     tied = [] if sliding else [rival for rival, lead in rivals(scene, ranked) if lead < CLEAR]

@@ -116,4 +116,4 @@ def as_it_is(scene: Scene, ranked: Ranked) -> Ranked:
     if best.exact:
         return (replace(best, fit=fit_coincident(problem, problem.given, steps=0)[0]),)
     fit = last_fit(problem, problem.given, scene.at(best.scale).size(COARSE), QUICK, rounds=0)
-    return (replace(best, fit=replace(fit, null_space=best.fit and best.fit.null_space)),)
+    return (replace(best, fit=replace(fit, null_space=best.fit.null_space if best.fit else None)),)

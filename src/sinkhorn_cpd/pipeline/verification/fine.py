@@ -96,7 +96,7 @@ def _deviations(found: Residuals) -> Array:
 def _agreement(found: Residuals, size: float) -> list[float]:
     deviations = _deviations(found)
     over, wider = deviations < np.inf, excess(deviations)
-    covered, agreed = found.areas @ over, found.areas @ agreeing(deviations)
+    covered, agreed = float(found.areas @ over), float(found.areas @ agreeing(deviations))
     few = _SURE / (np.count_nonzero(over) + _SURE)
     usual = found.areas @ agreeing(deviations / max(wider, 1.0))
     return [

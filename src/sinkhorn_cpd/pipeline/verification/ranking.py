@@ -37,7 +37,7 @@ def merged(scene: Scene, ranked: Ranked, found: Sequence[Hypothesis] = ()) -> Ra
     same = scene.distances(poses, poses[finalists]) < apart(scene, pool[0])
     for column in range(len(finalists)):
         bar = max(pool[row].coarse_odds for row in np.flatnonzero(same[:, column]) if pool[row].fit) + _RETRY
-        kept += [row for row in np.flatnonzero(same[:, column]) if pool[row].coarse_odds > bar][:1]
+        kept += [int(row) for row in np.flatnonzero(same[:, column]) if pool[row].coarse_odds > bar][:1]
     first = _finalists_in_order(scene, [pool[row] for row in finalists])
     others = [pool[row] for row in kept if row not in finalists]
     return (*first, *others)

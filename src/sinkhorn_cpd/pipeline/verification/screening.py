@@ -24,7 +24,8 @@ def verify_surfaces(scene: Scene, ranked: Ranked, proposals: Sequence[Array] | A
     """Add the most promising of one generator's poses to the ranking."""
     if not len(proposals):
         return ranked
-    poses, found = scene.allowed(np.asarray(proposals)), []
+    poses = scene.allowed(np.asarray(proposals))
+    found: list[Hypothesis] = []
     levels = [scene.at(math.hypot(*pose[:-1, 0])) for pose in poses]
     for clouds in dict.fromkeys(levels):
         group = scene.allowed(_settled(scene, ranked, clouds, poses[[level is clouds for level in levels]]))
