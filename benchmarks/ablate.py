@@ -123,7 +123,7 @@ def field_jobs(folder: Path, count: int) -> Iterator[Job]:
 
 
 def outcome(job: Job) -> np.ndarray:
-    """Return whether the pose is found, whether the case is solved, whether it misleads, and the CPU seconds."""
+    """Return whether the case is found, solved and misleading, and the CPU seconds."""
     started = time.process_time()
     result = job.call()
     right, good = bool(job.right and job.right(result)), result.verdict == "good"

@@ -1,8 +1,8 @@
 """Fit the table behind `result.confidence`, and report each kind of scene with that kind left out of the fit.
 
-The default runs on simulated problems, and the evidence for every pose that it weighs is recorded with whether
-that pose was right. Which poses it weighs depends on the present table, so after a large change, run this twice.
-It needs Open3D and torch.
+The default runs on simulated problems, and the evidence for every pose that it weighs is recorded with
+whether that pose was right. Which poses it weighs depends on the present table, so after a large change, run
+this twice. It needs Open3D and torch.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What real scans have and ray-cast ones lack: things that moved, small clutter, strays and slight distortion."""
+"""What real scans have and ray-cast ones lack: things that moved, clutter, strays and distortion."""
 
 from dataclasses import replace
 

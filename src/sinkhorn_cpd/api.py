@@ -135,7 +135,7 @@ def _in_unit(covariance: Callable[[], Array], unit: float, dimension: int) -> Ar
 
 
 def _by_row(flags: Callable[[], Array], scan: Scan) -> Array:
-    """Return the flags of a scan's points for the caller's rows. A mesh's vertex takes its nearest sample's."""
+    """Return a scan's flags for the caller's rows. A mesh's vertex takes its nearest sample's."""
     rows = np.zeros(scan.count, bool)
     rows[slice(None) if scan.rows is None else scan.rows] = own = flags()
     if scan.cloud is None or scan.cloud.faces is None or len(scan.cloud) == scan.count:

@@ -57,7 +57,7 @@ def _dense_part(pyramid: Pyramid) -> Pyramid | None:
 
 
 def _structured(points: Array) -> bool:
-    """Whether a good part of the points lie on surfaces or scan lines, each at the scale of its neighbours."""
+    """Whether most points lie on surfaces or scan lines, each at the scale of its neighbours."""
     queries = points[:: len(points) // 48 + 1]
     squares = np.einsum("ij,ij->i", points, points) - 2 * queries @ points.T
     near = points[np.argpartition(squares, min(_NEIGHBOURS, len(points) - 1), axis=1)[:, :_NEIGHBOURS]]

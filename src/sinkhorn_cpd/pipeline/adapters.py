@@ -25,7 +25,7 @@ _FEWEST = 100  # points
 
 
 class Adapted(NamedTuple):
-    """A `scene` to solve in another's place. Its outcome is `final`, or else counts only beside the others."""
+    """A `scene` to solve in another's place. Its outcome is `final`, or counts beside the others."""
 
     scene: Scene
     back: Callable[[Outcome], Outcome]

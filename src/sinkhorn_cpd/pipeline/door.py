@@ -18,7 +18,7 @@ from .stages import Plan
 
 
 def solve(problem: Problem, method: str | Method = "auto", effort: int | None = None) -> Outcome:
-    """Run the default with at most `effort` rounds of generators, or a named method, and judge what it finds."""
+    """Run the default with at most `effort` rounds of generators, or a named method, and judge the result."""
     chosen = None if method == "auto" else method_for(method, problem.kind, problem.source.dimension)
     if problem.kind not in ("rigid", "similarity"):
         with serial_blas():

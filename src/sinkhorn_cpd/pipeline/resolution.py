@@ -23,7 +23,7 @@ def rounded(size: float) -> float:
 
 
 class Resolutions:
-    """A source and a target without their clutter, on the supposition that the source must grow by `scale`."""
+    """A source and a target without their clutter, supposing that the source must grow by `scale`."""
 
     def __init__(self, source: Pyramid, target: Pyramid, scale: float = 1.0, solid: bool = False) -> None:
         self.source, self.target, self.scale = without_clutter(source), without_clutter(target), scale
@@ -47,7 +47,7 @@ class Resolutions:
 
     @cached_property
     def gain(self) -> float:
-        """How many times slopes and heights count: above 1 where both clouds are nearly planes, and no `solid`."""
+        """How many times slopes and heights count: above 1 for two near-planes, unless one is `solid`."""
         gain = _SLOPE / max(*(view.relief for view in self._plain(COARSE)), _SLOPE / _MOST_GAIN)
         return gain if gain > _GENTLE and not self.solid else 1.0
 

@@ -179,7 +179,7 @@ class Scene:
         return self.problem.given.matrix @ np.diag([1.0 - 2 * mirror] + [1.0] * self.dimension)
 
     def voted(self, generator: Callable[..., Array]) -> Array:
-        """Return the poses of a generator that takes two pyramids, a handedness, a scale and a neighbourhood."""
+        """Run a generator that takes two pyramids, a handedness, a scale and a neighbourhood."""
         clouds, improper = self.clouds, bool(np.linalg.det(self.problem.given.matrix) < 0)
         scale = self.problem.given.scale if self.problem.guessed else clouds.scale
         sides = (improper, not improper)[: 1 + self.two_sided]
@@ -188,7 +188,7 @@ class Scene:
         )
 
     def problem_for(self, pose: Array) -> Problem:
-        """Return the problem; for a mirror image, with its locks counted from the flip of the axis that suits."""
+        """Return the problem; for a mirror image, with its locks counted from the flip that suits."""
         problem, locks = self.problem, self.problem.model.locks
         if not (locks and self.mirrored(pose)):
             return problem

@@ -70,7 +70,7 @@ def feature_poses(scene: Scene, clouds: Resolutions, count: int, mirror: bool = 
 
 
 def agreeing_matches(scene: Scene, pose: Array) -> int:
-    """Return the most descriptor matches of one level that agree with a pose, of the levels matched so far."""
+    """Return the most descriptor matches of one level that agree with a pose, of those matched so far."""
     counts, size, improper = [0], math.hypot(*pose[:-1, 0]), np.linalg.det(pose) < 0
     for (scale, _, mirror), matched in _matches(scene).items():
         if mirror == improper and abs(math.log(scale / size, SCALE_STEP)) < 1.5:

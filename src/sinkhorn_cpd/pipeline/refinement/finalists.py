@@ -31,7 +31,7 @@ def refine_finalists(scene: Scene, ranked: Ranked) -> Ranked:
 
 
 def _next_finalist(scene: Scene, ranked: Ranked, refined: int) -> Hypothesis | None:
-    """A finalist that proves poor makes room for others. One that may not be the result must look the best."""
+    """A poor finalist makes room for others. One that may not be the result must look the best."""
     waiting = [h for h in ranked if not h.fit and h.odds > _HOPELESS]
     if not waiting:
         return None

@@ -33,8 +33,8 @@ class Network(NamedTuple):
 class Calibration(NamedTuple):
     """The models for `coarse` and `fine` evidence, the weights of a `duel`, and that of the `background`.
 
-    The fine model is fitted to all finalists under noise. `winner` is the slope and the offset that correct it
-    for the one that a search ends on.
+    The fine model is fitted to all finalists under noise. `winner` is the slope and the offset that correct
+    it for the one that a search ends on.
     """
 
     coarse: Network

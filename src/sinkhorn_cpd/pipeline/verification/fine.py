@@ -71,7 +71,7 @@ def fine_evidence(scene: Scene, fit: Fitted) -> Array:
 
 
 def detail(scene: Scene, fit: Fitted) -> Array:
-    """Return how many standard deviations each of many fixed points lies off the other surface; inf past it."""
+    """Return how many standard deviations each of many fixed points lies off the other; inf past it."""
     assert fit.residuals is not None
     size = scene.at(fit.pose.scale).size(COARSE)
     return _deviations(
@@ -136,7 +136,7 @@ def _firmness(found: Residuals, size: float) -> list[float]:
 
 
 def _variety(found: Residuals, size: float, gain: float) -> list[float]:
-    """Any two corners match. What tells is how many different planes agree, each counted once however large."""
+    """Any two corners match. What tells is how many different planes agree, whatever their sizes."""
     deviations = _deviations(found)
     rows = np.flatnonzero(deviations < np.inf)
     if len(rows) < 6:

@@ -20,7 +20,7 @@ _FACING, _DENSITY = 0.3, 0.2  # what it is worth to face the surface, and to exp
 _FLAT = 0.6  # a less flat cell has no normal to trust
 _SHARED = 1.2  # in cells: surface this near to the seer's own only grazes its rays
 _EXPLAINED = 0.8  # a cloud of which less is visible was not scanned from one place
-_AS_LIKELY = 0.04  # a viewpoint on the other side that scores within this cannot be ruled out
+_AS_LIKELY = 0.04  # another viewpoint from which at most this much more is hidden cannot be ruled out
 
 
 class Sight(NamedTuple):
@@ -36,7 +36,7 @@ class Sight(NamedTuple):
 
 
 def violations(seer: View, other: View, poses: Array, distances: Array) -> Array:
-    """Return (2, P): how many of the seer's cells the other hides, from its likeliest and its kindest viewpoint.
+    """Return (2, P): the seer's cells that the other hides, from its likeliest and kindest viewpoint.
 
     `poses` (P, D + 1, D + 1) take the seer into the other's frame, where the other's cells lie at `distances`
     (P, M) from it, in cells.
@@ -61,13 +61,13 @@ def _sight(view: View, step: int) -> Sight:
 
 
 def estimate_viewpoints(view: View) -> Array:
-    """Return the likeliest viewpoint and any as likely on the surface's other side; none if none explains it."""
+    """Return the likeliest viewpoint and others that cannot be ruled out; none if none explains the view."""
     rows = np.linspace(0, len(view) - 1, min(len(view), _PROBES)).astype(np.intp)
     points, normals, counts = view.points[rows], view.normals[rows], np.log(view.counts[rows])
     ends, centre, dimension = pack(points), points.mean(axis=0), points.shape[1]
     radius, counts = np.sqrt(points.var(axis=0).sum()), counts - counts.mean()
 
-    def rated(places: Array) -> tuple[Array, Array, Array]:
+    def rated(places: Array) -> tuple[Array, Array]:
         rays = points - places[:, None]
         ranges = np.sqrt(np.einsum("vnd,vnd->vn", rays, rays)) + view.size
         cosines = np.einsum("vnd,nd->vn", rays, normals) / ranges
@@ -78,23 +78,19 @@ def estimate_viewpoints(view: View) -> Array:
         )
         visible = 1 - _hidden(view, places, ends).mean(axis=1)
         facing = abs(cosines).mean(axis=1)
-        return visible + _FACING * facing + _DENSITY * fit * abs(fit), visible, cosines > 0
+        return visible + _FACING * facing + _DENSITY * fit * abs(fit), visible
 
     places = centre + radius * _spread(dimension)
-    scores, visible, sides = rated(places)
     for step in _STEPS:
-        best = places[scores.argmax()]
+        best = places[rated(places)[0].argmax()]
         stride = step * max(np.linalg.norm(best - centre), radius / 2)
-        nearby = best + stride * np.vstack([np.eye(dimension), -np.eye(dimension)])
-        places = np.vstack([places, nearby])
-        scores, visible, sides = map(
-            np.concatenate, zip((scores, visible, sides), rated(nearby), strict=True)
-        )
-    first = int(scores.argmax())
-    if visible[first] < _EXPLAINED:
-        return places[:0]
-    opposite = np.where((sides == sides[first]).mean(axis=1) < 0.5, scores, -np.inf)
-    return places[[first, *[opposite.argmax()] * bool(opposite.max() > scores[first] - _AS_LIKELY)]]
+        places = best + stride * np.vstack([np.zeros(dimension), np.eye(dimension), -np.eye(dimension)])
+    best = places[rated(places)[0].argmax()]
+    # A bowl is seen as well from outside as from inside, and a gentle one from afar.
+    far = _RANGE[1] * radius * np.linalg.eigh(normals.T @ normals)[1][:, -1]
+    places = np.array([best, 2 * centre - best, centre + far, centre - far])
+    visible = rated(places)[1]
+    return places[(visible > visible[0] - _AS_LIKELY) & (visible[0] > _EXPLAINED)]
 
 
 def _hidden(view: View, viewpoints: Array, ends: Tiles) -> Array:

@@ -54,7 +54,7 @@ def apart(scene: Scene, best: Hypothesis) -> float:
 
 
 def rivals(scene: Scene, ranked: Ranked) -> list[tuple[Hypothesis, float]]:
-    """Return the finalists that could be the result as well as the first, and the log odds by which it leads."""
+    """Return the finalists that could be the result as well as the first, and its lead in log odds."""
     best, finalists = ranked[0], [h for h in ranked[1:] if h.fit]
     if not finalists:
         return []
