@@ -13,7 +13,7 @@ from ....models.motion import generators, normal_equations
 from ....recipes.base import Problem
 from ....transforms import Transform
 from ...verification.warps.coincidence import COINCIDENT, is_lattice
-from ...warp import probes
+from ...warp import CURVE, probes
 from ..degeneracy import in_words
 from ..verdict import Doubt, Finding
 
@@ -60,7 +60,7 @@ def collapsed(problem: Problem, scale: float) -> list[Finding]:
 
 
 def slipped(problem: Problem, moved: Array, scale: float) -> list[Finding]:
-    """Return the finding, if most points of two lattices coincide but some of each are left over.
+    """Return the finding, if two lattices seem to be copies, but some points of each are left over.
 
     `moved` are the source's `probes`.
     """
@@ -70,4 +70,5 @@ def slipped(problem: Problem, moved: Array, scale: float) -> list[Finding]:
     found = len(np.unique(rows[rows >= 0])) / len(rows)
     left_over = 1 - found * max(len(source) / len(target), 1)
     reason = "the points are evenly spaced and some of each cloud have no partner, so rows may have slipped"
-    return [Finding(Doubt.RIVALS, reason)] * (_SLIPPED < left_over < 0.5 and is_lattice(source))
+    copies = left_over < 0.5 or (len(source) == len(target) and source.spread > CURVE)
+    return [Finding(Doubt.RIVALS, reason)] * bool(copies and left_over > _SLIPPED and is_lattice(source))

@@ -28,6 +28,7 @@ _COOLED = 2  # the σ, in spacings, at which soft matches hand over. Lower, they
 # More points than this are tried only if the share that coincide is like that of a slipped lattice.
 _COSTLY, _SLIPPED = 5000, (0.3, 0.96)
 _CORNERS, _AROUND = 4, 16  # the corners from which to grow, and the neighbours that show one
+_CAUTION = 3.0  # on a lattice a wrong step finds partners too, and is never found out
 _ALL = 0.998
 _BANDS = 1, 1, 2, 2, 3, 3, 3, 3, 3  # of the warp, in each round
 _GAIN = 0.93  # rounds go on while each takes the residual down to this share
@@ -49,7 +50,7 @@ def assign_one_to_one(scene: Scene, ranked: Ranked) -> Ranked:
     if source.spread > CURVE and is_lattice(source, _REGULAR):
         for pose, pairs in _corners(warp):
             seeded = replace(warp, start=warp.start._replace(pose=pose))
-            if (found := grown(seeded, pairs)) and (found := snapped(found, _ALL)):
+            if (found := grown(seeded, pairs, _CAUTION)) and (found := snapped(found, _ALL)):
                 return (found,)
     start = warp.start._replace(assumed=warp.start.assumed._replace(cropped=False))
     cooled = WarpHypothesis.at(start, model.rough).annealed(min(_COOLED * warp.spacing, 0.7 * start.sigma))

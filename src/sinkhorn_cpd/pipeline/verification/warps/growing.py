@@ -29,8 +29,11 @@ def room(distances: Array, dimension: int) -> Array:
     return ball * distances[:, NEIGHBOURS] ** dimension / NEIGHBOURS
 
 
-def grown(warp: WarpHypothesis, pairs: Array) -> WarpHypothesis | None:
-    """Return the warp that (K, 2) rows of source and target grow into, if that is far beyond chance."""
+def grown(warp: WarpHypothesis, pairs: Array, caution: float = 1.0) -> WarpHypothesis | None:
+    """Return the warp that (K, 2) rows of source and target grow into, if that is far beyond chance.
+
+    While it grows, it expects bends `caution` times as large as usual, and so takes shorter steps.
+    """
     from scipy.spatial import KDTree
 
     problem, model = warp.problem, warp.model
@@ -44,15 +47,17 @@ def grown(warp: WarpHypothesis, pairs: Array) -> WarpHypothesis | None:
     partners, paired = np.zeros(len(source), int), np.zeros(len(source), bool)
     partners[pairs[:, 0]], paired[pairs[:, 0]] = pairs[:, 1], True
     pose: Deformation = model.lifted(warp.start.pose)
-    moved, sigmas, most, finishing = pose.apply(source.points), [2 * _ROUGH * spacing], 0, 0
+    loose = caution**2 * pose.variances
+    moved, sigmas, most, finishing = pose.apply(source.points), [_ROUGH * spacing], 0, 0
     for done in range(_ROUNDS):
         count = int(paired.sum())
         if count <= size:
             return None
-        finishing += bool(finishing or count < 1.005 * most)
+        finishing = finishing + 1 if count < 1.005 * most else 0
         most, evidence = max(most, count), replace(model.evidence, most=count)
         fitting = replace(model, evidence=evidence, momentum=0.0)
-        state = State(source, target, replace(pose, system=None), moved, sigmas[-1], done, problem.backend)
+        pose = replace(pose, system=None, variances=pose.variances if finishing else loose)
+        state = State(source, target, pose, moved, sigmas[-1], done, problem.backend)
         matches = Matches(paired * source.weights, target.points[partners])
         pose = replace(fitting, learns=finishing > 0).fit(state, matches)
         assert pose.system is not None
