@@ -1,9 +1,11 @@
 """Measure warps: published pairs, the peers on the bunny, made-up pairs, and awkward inputs of any size.
 
-python benchmarks/warps.py --data DIR [--part published peers made-up awkward memory] [--sizes N ...]
+python benchmarks/warps.py --data DIR [--part published peers made-up awkward memory postures nuclei]
 """
 
 import argparse
+import json
+import re
 import subprocess
 import sys
 import time
@@ -18,10 +20,11 @@ import numpy as np
 import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.bench.contenders import registered
-from sinkhorn_cpd.bench.shapes import made_up_shape
+from sinkhorn_cpd.bench.shapes import made_up_nuclei, made_up_shape
 from sinkhorn_cpd.bench.tables import Table, figure
 from sinkhorn_cpd.bench.warps import Deformed, errors, made_up_warp, run_warps, warp_cases, warp_table
 from sinkhorn_cpd.cloud import Array
+from sinkhorn_cpd.geometry.surface_graph import SurfaceGraph
 
 OURS = partial(registered, model="nonrigid")
 PUBLISHED = "def_3", "def_5", "noise_4", "outlier_3", "occlusion_4", "bunny", "face", "armadillo", "keypoints"
@@ -143,6 +146,34 @@ def awkward(sizes: list[int]) -> None:
     show(table)
 
 
+def postures(folder: Path) -> None:
+    """The geodesic error on FAUST's meshes, as in work on shape matching: ×100, over the root of the area."""
+    table = [["pair", "geodesic error", "verdict"]]
+    found = []
+    for case in json.loads((folder / "cases.json").read_text()):
+        if re.fullmatch(r"(person|people)-.*-mesh", case["name"]):
+            result = OURS(folder / case["source"], folder / case["target"])
+            start, end = np.load(folder / case["probes"]).astype(float)
+            scan = sc.prepare(folder / case["target"])
+            surface, frame = SurfaceGraph.of(scan), sc.Linear(scan.frame)
+            got, true = (surface.tree.query(frame(points))[1] for points in (result.transform(start), end))
+            found.append(100 * surface.geodesics(true)[np.arange(len(got)), got].mean() / surface.size)
+            table.append([case["name"], figure(found[-1]), result.verdict])
+    show([*table, ["mean", figure(float(np.mean(found))), ""]])
+
+
+def nuclei(trials: int = 5) -> None:
+    """3,000 nuclei, bent by 8 µm, with 30 % missing on each side."""
+    counts = np.zeros(3)
+    for trial in range(trials):
+        source, target, partners = made_up_nuclei(trial)
+        rows = OURS(source, target).correspondences(one_to_one=True).rows
+        counts += [np.sum((rows == partners) & (rows >= 0)), np.sum(rows >= 0), np.sum(partners >= 0)]
+    print(
+        f"Nuclei: {counts[0] / counts[1]:.1%} of the pairs are true, and {counts[0] / counts[2]:.1%} are found.\n"
+    )
+
+
 def memory() -> None:
     """A process of its own fits and warps two million points, and reports its peak."""
     script = (
@@ -175,6 +206,8 @@ def main() -> None:
         "made-up": partial(accuracy, [], (), 8, options.models),
         "awkward": partial(awkward, options.sizes),
         "memory": memory,
+        "postures": partial(postures, options.data / "field" / "bodies"),
+        "nuclei": nuclei,
     }
     for name in options.part:
         parts[name]()

@@ -18,6 +18,7 @@ from ....transforms import Linear
 from ...scene import Scene
 from ...verification.screening import verify_surfaces
 from ...verification.warps.agreement import agreement
+from ...verification.warps.ranking import is_small
 from ...warp import OutlierModel, Ranked, Start
 from ..features import coarse_features
 from ..given import as_given
@@ -143,7 +144,8 @@ def at_the_guess(scene: Scene, ranked: Ranked) -> list[Start]:
 def near_the_guess(scene: Scene, ranked: Ranked) -> list[Start]:
     """Propose the guess with more blur, with clutter, and with a missing part."""
     starts, pose = _shared(scene), scene.problem.start
-    return [starts.whole(pose), starts.whole(pose, starts.unusual), starts.part(pose), starts.near(pose)]
+    near = [] if is_small(scene.problem) else [starts.near(pose)]
+    return [starts.whole(pose), starts.whole(pose, starts.unusual), starts.part(pose), *near]
 
 
 def upright(scene: Scene, ranked: Ranked) -> list[Start]:
@@ -176,6 +178,9 @@ def partial(scene: Scene, ranked: Ranked) -> list[Start]:
         return [starts.part(pose) for pose in poses]
     rigid = Scene(replace(problem, kind="rigid", model=Rigid(), progress=None))
     matched = verify_surfaces(rigid, (), np.concatenate([as_given(rigid, ()), coarse_features(rigid, ())]))
+    if is_small(problem):  # few points have no normals, and many starts cost little
+        poses += [*starts.multistart(scaled=False), *(Linear(best.pose) for best in matched[:1])]
+        return [starts.part(pose) for pose in poses]
     swept = starts.likeliest([*starts.multistart(scaled=False), *starts.at_the_ends()])
     unscaled = _distinct([*(Linear(best.pose) for best in matched[:1]), *swept], own)
     return [*map(starts.part, _distinct(unscaled + poses, own)), *map(starts.near, unscaled)]
