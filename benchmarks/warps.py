@@ -169,9 +169,8 @@ def nuclei(trials: int = 5) -> None:
         source, target, partners = made_up_nuclei(trial)
         rows = OURS(source, target).correspondences(one_to_one=True).rows
         counts += [np.sum((rows == partners) & (rows >= 0)), np.sum(rows >= 0), np.sum(partners >= 0)]
-    print(
-        f"Nuclei: {counts[0] / counts[1]:.1%} of the pairs are true, and {counts[0] / counts[2]:.1%} are found.\n"
-    )
+    true, found = counts[0] / counts[1:]
+    print(f"Nuclei: {true:.1%} of the pairs are true, and {found:.1%} of the true pairs are found.\n")
 
 
 def memory() -> None:

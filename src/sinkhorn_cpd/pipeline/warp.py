@@ -25,6 +25,7 @@ CELL = 1.5  # in σ. Wider cells would hide the pattern of the samples, which sh
 SURFACE_CELLS = 3000  # enough to show a surface to a warp with a few hundred controls
 HOLLOW = 0.5  # a cloud with this many dimensions fewer than its space is a surface or a curve
 CURVE = 1.4  # a cloud of fewer dimensions is a curve
+_SURFACE = {2: 0.65, 3: 0.54}  # the least flatness of a surface, in each dimension
 _RATE = 0.88  # σ falls by this factor in each iteration
 _PROBES = 2500  # source points at which coincidence and distortion are measured
 
@@ -85,6 +86,16 @@ class _Scaled:
 
     def at(self, size: float) -> Cells:
         return self.pyramid.at(size / self.scale)
+
+
+def flatness(cloud: Pyramid) -> float:
+    """Return about 0.4 for points that fill space, 0.6 for the walls of a skull, and 1 for a plane."""
+    return float(cloud.cells(cloud.size_for(SURFACE_CELLS)).shape.flatness.mean())
+
+
+def is_surface(cloud: Pyramid) -> bool:
+    """Whether the points lie on surfaces, or in 2-D on curves."""
+    return cloud.dimension <= 3 and flatness(cloud) > _SURFACE[cloud.dimension]
 
 
 def has_mesh(problem: Problem) -> bool:

@@ -13,28 +13,23 @@ from ....models.motion import generators, normal_equations
 from ....recipes.base import Problem
 from ....transforms import Transform
 from ...verification.warps.coincidence import COINCIDENT, is_lattice
-from ...warp import CURVE, probes
+from ...warp import CURVE, is_surface, probes
 from ..degeneracy import in_words
 from ..verdict import Doubt, Finding
 
 _FREE = 0.012  # a rigid motion is free if so little of it is across the shape
 _CELLS = 1500
-# Walls closer than a cell hide each other. Where less than this share shows a normal, and finer cells
-# are flatter than that, those are used.
-_FINE_CELLS, _SURFACE = 8000, 0.6
 _FLAT = 2e-3  # in radii: points that spread less along some axis do not show what a linear map does there
 _COLLAPSED = 0.25  # of the smaller of its own size and the target's: a source that shrank more is a dot
 _SLIPPED = 0.004  # the share of each lattice that has no partner when rows have slipped
 
 
-def free_motions(
-    problem: Problem, transform: Transform, scale: float, count: int = _CELLS
-) -> tuple[str, ...]:
+def free_motions(problem: Problem, transform: Transform, scale: float) -> tuple[str, ...]:
     """Name the rigid motions that slide the warped source within itself, where the target sees it."""
     source, target = problem.source.pyramid, problem.target.pyramid
     if source.dimension > 3:
         return ()
-    cells = source.cells(size := source.size_for(count))
+    cells = source.cells(size := source.size_for(_CELLS))
     moved, basis = transform.apply(cells.points), generators(source.dimension)
     seen, radius = seen_directions(moved, 1.2 * scale * size, CPU), max(scale * size, target.dense_spacing)
     weights = cells.presence * (1e-6 + (nearest(pack(moved), target.at(radius).tiles, 1.5 * radius)[0] >= 0))
@@ -43,10 +38,9 @@ def free_motions(
     metric = equations(precision=None)[0] + 1e-9 * np.eye(len(basis))
     unit = np.linalg.inv(np.linalg.cholesky(metric)).T
     shares, motions = np.linalg.eigh(unit.T @ equations(precision=seen)[0] @ unit)
+    if is_surface(source):  # walls closer than a cell hide each other, and only the others count
+        shares /= min(weights @ np.trace(seen, axis1=1, axis2=2) + 1e-9, 1)
     free = unit @ motions[:, shares < _FREE]
-    hidden = free.size and count < _FINE_CELLS and weights @ np.trace(seen, axis1=1, axis2=2) < _SURFACE
-    if hidden and source.cells(source.size_for(_FINE_CELLS)).shape.flatness.mean() > _SURFACE:
-        return free_motions(problem, transform, scale, _FINE_CELLS)
     return in_words(free, metric, source.dimension) if free.size else ()
 
 

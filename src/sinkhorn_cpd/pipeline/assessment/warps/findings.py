@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from ....transforms.graph import GraphWarp
 from ...scene import Scene
 from ...verification.warps.agreement import agreement
 from ...verification.warps.coincidence import NEARLY_ALL, coinciding, paired_noise
-from ...verification.warps.contact import FORKED, STRAINED, contact
+from ...verification.warps.contact import FORKED, STRAINED, Contact, contact
 from ...verification.warps.patterns import ALIKE, pattern_correlation, relief
 from ...verification.warps.ranking import is_small
-from ...warp import CELL, CURVE, Articulation, Ranked, probes
+from ...warp import CELL, CURVE, Articulation, Ranked, is_surface, probes
 from ..verdict import Doubt, Finding, Outcome
 from .degeneracy import collapsed, flat_source, free_motions, slipped
 from .distortion import distortion
@@ -58,11 +59,16 @@ def judge_warp(
     transform: Transform = getattr(solution.pose, "transform", solution.pose)
     moved = transform.apply(points := probes(source).points)
     bent = distortion(transform, points, moved)
-    exact = coinciding(problem, moved, bent.scale) > NEARLY_ALL
+    exact = (coincident := coinciding(problem, moved, bent.scale)) > NEARLY_ALL
     noise = None if exact or alike is False else paired_noise(problem, moved)
     tolerance = _PAIRED * noise if noise else target.dense_spacing * (0.5 if exact else _ON_TARGET)
     close, rmse = _on_target(problem, moved, tolerance)
-    found, limits, weak = flat_source(problem) + collapsed(problem, bent.scale), [], ()
+    found, touch = (
+        flat_source(problem) + collapsed(problem, bent.scale),
+        cache(lambda: contact(problem, transform)),
+    )
+    limits: list[Limit] = []
+    weak: tuple[str, ...] = ()
     if not close.any():
         found = [Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")]
     elif exact:
@@ -73,11 +79,14 @@ def judge_warp(
         found += bent.folds + bent.strain(close) + slipped(problem, moved, bent.scale)
         alike = pattern_correlation(problem, transform, bent.scale) > ALIKE if alike is None else alike
         if not (alike and noise and not is_small(problem)):
-            limits, sparse = _misfit(problem, transform, bent.scale, alike)
+            limits, sparse = _misfit(problem, transform, bent.scale, alike, touch())
             if not alike and all(limit.value <= limit.worst for limit in limits):
                 held = problem.landmarks is not None or problem.anchored
                 weak = () if held else free_motions(problem, transform, bent.scale)
                 found += _left_open(weak, bool(rivals), sparse)
+    if coincident < 1 - FORKED and close.any() and (is_surface(source) or not (alike or exact)):
+        parts = f"{touch().source:.0%} of the source and {touch().target:.0%} of the target have no partner"
+        limits.append(Limit(touch().forked, FORKED, 3 * FORKED, f"the shapes part ways: {parts}", 3))
     others = tuple(rivals) if _RIVALS in found else ()
     solution = solution._replace(pose=transform)
     return Outcome(solution, *weighed(limits, found), float(close.mean()), rmse, tolerance, others, weak)
@@ -89,13 +98,15 @@ def _on_target(problem: Problem, moved: Array, tolerance: float) -> tuple[Array,
     return close, math.sqrt(squares[close].mean()) if close.any() else math.nan
 
 
-def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -> tuple[list[Limit], bool]:
+def _misfit(
+    problem: Problem, transform: Transform, scale: float, alike: bool, touch: Contact
+) -> tuple[list[Limit], bool]:
     """Return the measures of how the shapes differ, and whether so few points could fit by chance."""
     source, target, linear = problem.source.pyramid, problem.target, isinstance(transform, Linear)
     blur = max(_BLUR * target.radius, target.pyramid.dense_spacing, scale * source.dense_spacing)
     if source.spread > CURVE:
         blur = max(blur, scale * source.size_for(_CELLS) / CELL)
-    fit, touch = agreement(problem, transform, scale, blur, across=True), contact(problem, transform)
+    fit = agreement(problem, transform, scale, blur, across=True)
     uncovered = _PARTLY_UNCOVERED if touch.strain < _SLIGHT and len(source) > _FEW else _UNCOVERED
     cover = f"only {fit.source:.0%} of the source and {fit.target:.0%} of the target lie on the other"
     haze = "the target fills the space round the source, and does not show its shape"
@@ -111,9 +122,6 @@ def _misfit(problem: Problem, transform: Transform, scale: float, alike: bool) -
             (fit.offset, _OFFSET, detail),
         )
     ]
-    if not alike:
-        parts = f"{touch.source:.0%} of the source and {touch.target:.0%} of the target have no partner"
-        limits.append(Limit(touch.forked, FORKED, 3 * FORKED, f"the shapes part ways: {parts}", 3))
     if not (alike or linear or problem.landmarks is not None):
         reason = (
             f"the source is strained by {touch.strain:.0%} to fit, so points may have slid: give landmarks"

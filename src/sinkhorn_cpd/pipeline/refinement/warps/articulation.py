@@ -15,7 +15,7 @@ from ...hypotheses.warps.geodesic import Body, geodesic_plans
 from ...posture import Fitting
 from ...scene import Scene
 from ...verification.warps.contact import FORKED, STRAINED, contact
-from ...warp import HOLLOW, Articulation, Ranked, WarpHypothesis
+from ...warp import Articulation, Ranked, WarpHypothesis, is_surface
 
 _LOCAL_STRAIN = 0.15  # a field over space squeezes a limb at least this much to move it
 _LIMB_LENGTH, _THIN = 0.3, 0.4  # in roots of the area; and the share of a disc's area that a limb has
@@ -38,7 +38,8 @@ def articulate(scene: Scene, ranked: Ranked) -> Ranked:
     if not _between_surfaces(warp):
         return ranked
     touch = contact(problem, smooth := warp.pose.transform)
-    if touch.forked < FORKED / 10 and touch.worst_strain < _LOCAL_STRAIN:
+    plain = touch.forked < FORKED / 10 and touch.worst_strain < _LOCAL_STRAIN
+    if plain or ((warp.same_samples or warp.patterned) and touch.forked < FORKED):
         return ranked
     surface = SurfaceGraph.of(problem.source)
     if not (limbs := _has_limbs(surface)) and touch.forked < FORKED and touch.strain < STRAINED:
@@ -82,15 +83,19 @@ def articulate(scene: Scene, ranked: Ranked) -> Ranked:
 def _between_surfaces(warp: WarpHypothesis) -> bool:
     problem = warp.problem
     clouds = problem.source.pyramid, problem.target.pyramid
-    if problem.kind != "nonrigid" or problem.source.dimension != 3 or warp.same_samples:
+    if problem.kind != "nonrigid" or problem.source.dimension != 3:
         return False
-    return all(len(cloud) >= _FEWEST and cloud.spread < 3 - HOLLOW for cloud in clouds)
+    return all(len(cloud) >= _FEWEST and is_surface(cloud) for cloud in clouds)
 
 
 def _has_limbs(surface: SurfaceGraph) -> bool:
-    """Whether there is much less area near the remotest point than there would be on a plane."""
-    distances = surface.geodesics(surface.geodesics(np.array([0])).argmax(axis=1))[0]
-    return bool(surface.shares @ (distances < _LIMB_LENGTH * surface.size) < _THIN * np.pi * _LIMB_LENGTH**2)
+    """Whether there is much less area near one of three remote points than there would be on a plane."""
+    distances, shares = surface.geodesics(np.array([0]))[0], []
+    for _ in range(3):
+        from_tip = surface.geodesics(np.array([distances.argmax()]))[0]
+        distances = np.minimum(distances, from_tip)
+        shares.append(surface.shares @ (from_tip < _LIMB_LENGTH * surface.size))
+    return bool(min(shares) < _THIN * np.pi * _LIMB_LENGTH**2)
 
 
 def _distinct(postures: list[Posture], fitting: Fitting) -> list[Posture]:

@@ -8,7 +8,7 @@ from ...scene import Scene
 from ...verification.warps.coincidence import MOSTLY, is_dense, snapped, tested
 from ...verification.warps.patterns import ALIKE, follow_pattern, pattern_correlation
 from ...verification.warps.ranking import finalists, in_detail, in_order, is_small, rivals
-from ...warp import CELL, CURVE, HOLLOW, SURFACE_CELLS, Ranked, WarpHypothesis, WarpModel, has_mesh
+from ...warp import CELL, CURVE, HOLLOW, SURFACE_CELLS, Ranked, WarpHypothesis, WarpModel, flatness, has_mesh
 
 # A surface with less flatness has walls closer than its cells, and no normals there. It ends on soft matches
 # with this σ, in cells.
@@ -58,7 +58,7 @@ def _on_the_shape(warp: WarpHypothesis) -> WarpHypothesis:
     if warp.start.assumed.cropped:
         warp = replace(warp, model=warp.model.for_parts)
         return along_normals(warp, warp.model.rough).on_nearest(SURFACE_CELLS, 3)
-    if source.spread > CURVE and source.cells(source.size_for(SURFACE_CELLS)).shape.flatness.mean() < _FLAT:
+    if source.spread > CURVE and flatness(source) < _FLAT:
         return warp.annealed(_INTRICATE * warp.spacing)
     return along_normals(warp.annealed(0.5 * warp.spacing))
 

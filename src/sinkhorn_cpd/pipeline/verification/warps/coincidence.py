@@ -16,7 +16,7 @@ from ....kernels.neighbours import nearest, two_nearest
 from ....matching.filtered import Filtered
 from ....recipes.base import Problem
 from ....schedules import Estimated
-from ...warp import WarpHypothesis, has_mesh, probes
+from ...warp import WarpHypothesis, has_mesh, is_surface, probes
 from .growing import NEIGHBOURS, room
 from .patterns import follow_pattern
 
@@ -85,7 +85,8 @@ def paired_noise(problem: Problem, moved: Array) -> float | None:
         weights = odds / (odds + 1 - share + 1e-9) + 1e-30
         share, variance = weights.mean(), weights @ squares / (size * weights.sum())
     apart = weights @ distances[:, 1] / weights.sum()
-    return math.sqrt(variance) if share > _PROMISING and variance < (_PAIRED * apart) ** 2 else None
+    least = MOSTLY if is_surface(problem.target.pyramid) else _PROMISING  # two meshes may share some vertices
+    return math.sqrt(variance) if share > least and variance < (_PAIRED * apart) ** 2 else None
 
 
 def is_lattice(cloud: Pyramid, evenness: float = _LATTICE) -> bool:
