@@ -12,7 +12,7 @@ from ...transforms import Linear
 from ..hypothesis import Hypothesis, Ranked
 from ..resolution import COARSE
 from ..scene import Kind, Scene
-from ..verification.fine import AGREEING, OVER
+from ..verification.fine import AGREEING, OTHER_OVER, OVER
 from ..verification.ranking import CLEAR, GOOD, confidence, rivals, standing, usurper
 from .degeneracy import direction
 from .verdict import Doubt, Finding, Outcome
@@ -122,12 +122,20 @@ def _weak_directions(best: Hypothesis) -> tuple[str, ...]:
     if best.exact or best.odds < _LIKELY or fit.pose.dimension != 3:
         return ()
     variances, axes = np.linalg.eigh(fit.covariance()[3:, 3:])
-    loose = _LOOSE_TURN * (1 if fit.overlap > _WHOLE else _STRIP)
+    loose = _LOOSE_TURN * (1 if fit.overlap > _WHOLE and not _distorted_part(best) else _STRIP)
     if variances[-1] <= max(loose**2, _UNEVEN**2 * variances[0]):
         return ()
     return (
         f"a turn about {direction(axes[:, -1])}, by about ±{2 * math.degrees(variances[-1] ** 0.5):.2g}°",
     )
+
+
+def _distorted_part(best: Hypothesis) -> bool:
+    """Say whether one cloud is only a part of the other, and their distortion limits every turn anyway."""
+    change = best.fit and best.fit.state and best.fit.state.change
+    if not (change and change.distorted) or best.evidence is None:
+        return False
+    return bool(best.evidence[OTHER_OVER] < math.log(_WHOLE / (1 - _WHOLE)))
 
 
 def _shortfall(scene: Scene, best: Hypothesis) -> list[Finding]:

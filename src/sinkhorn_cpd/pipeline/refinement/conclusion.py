@@ -41,7 +41,8 @@ def concluded(problem: Problem, reach: float, state: State) -> Fitted:
 
     @cache
     def covariance() -> Array:
-        scatter = sandwich(state.equations, state.factor, state.space) + (change.doubt if change else 0.0)
+        scatter = state.scatter() if state.scatter else sandwich(state.equations, state.factor, state.space)
+        scatter = scatter + (change.doubt if change else 0.0)
         return reported(scatter, state.space, problem.target.radius, pose.translation)
 
     rmse, tolerance = (

@@ -1,6 +1,7 @@
 """Point-to-plane steps under a robust loss whose scale shrinks from the pose's error to the noise."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,10 @@ _SETTLED = 0.4  # in standard deviations of the pose: a shorter step is the last
 
 
 class State(NamedTuple):
-    """A pose, and the equations there. `factor` is their variances', and `history` the scale at each step."""
+    """A pose, and the equations there. `factor` is their variances', and `history` the scale at each step.
+
+    `scatter` computes the covariance of a pose that other equations gave.
+    """
 
     pose: Linear
     sample: Sample
@@ -37,6 +41,7 @@ class State(NamedTuple):
     history: tuple[float, ...]
     converged: bool
     change: Change | None = None
+    scatter: Callable[[], Array] | None = None
 
     def then(self, later: "State | None") -> "State":
         """Return a later state with the whole history, or this one if there is none."""

@@ -1,5 +1,7 @@
 """From a pose that is right to within a cell, to the best that the data allow."""
 
+from functools import partial
+
 from ...recipes.base import Problem
 from ...transforms import Linear
 from .change import coherent, without_change
@@ -8,7 +10,7 @@ from .descent import ROUNDS, State, descend
 from .fitted import Fitted
 from .residuals import Residuals
 from .samples import FULL, QUICK, Sample, on_one_grid, overlapping, sampled, swaps, with_corners
-from .soft import noisy, soft_fit
+from .soft import noisy, soft_fit, soft_sandwich
 from .walls import on_the_right_side
 
 __all__ = ["FULL", "QUICK", "last_fit"]
@@ -60,9 +62,13 @@ def _full(problem: Problem, reach: float, state: State, found: Residuals, count:
     far, swapped = _REACH * reach, found.swapped
     if noisy(problem):
         solution = soft_fit(problem, state.pose)
-        soft = descend(problem, solution.pose, far, sampled(problem, count, swapped, state.pose), rounds=0)
-        return soft and soft._replace(
-            history=(*state.history, *solution.sigmas), converged=solution.converged
+        sample = sampled(problem, count if state.space.free.size else QUICK, swapped, state.pose)
+        soft = descend(problem, solution.pose, far, sample, rounds=0)
+        if not (soft and solution.matches and solution.matches.weights.any()):
+            return None
+        scatter = partial(soft_sandwich, solution, soft.space)
+        return soft._replace(
+            history=(*state.history, *solution.sigmas), converged=solution.converged, scatter=scatter
         )
     if alike := coherent(state):
         state = without_change(problem, far, state)

@@ -37,6 +37,7 @@ EVIDENCE = {
     "mesh": 0,
 }
 AGREEING, OVER = (list(EVIDENCE).index(f"fitted cloud: {name}") for name in ("agreeing", "over the other"))
+OTHER_OVER = list(EVIDENCE).index("other cloud: over the other")
 SEEN_THROUGH = list(EVIDENCE).index("seen through, kindest")
 _OVER = 2.0  # in local spacings: a point any further along the surface is past its edge
 _WITHIN = 3.0  # in standard deviations: a point this far off half agrees
