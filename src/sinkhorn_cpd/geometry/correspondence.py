@@ -79,7 +79,7 @@ def on_vertices(
 
     tree = KDTree(samples := samples[np.isfinite(samples).all(axis=1)], balanced_tree=False)
     gap = tree.query(samples[:: len(samples) // 500 + 1], _CHOICES)[0][:, -1].mean()
-    on_surface = np.isfinite(moved).all(axis=1)
+    on_surface = np.asarray(np.isfinite(moved).all(axis=1))
     on_surface[on_surface] = tree.query(moved[on_surface], distance_upper_bound=tolerance + gap)[0] < np.inf
     if not on_surface.any():
         return Correspondences(np.full(len(moved), -1), np.zeros(len(moved)))

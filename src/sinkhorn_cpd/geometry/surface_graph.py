@@ -68,7 +68,8 @@ class SurfaceGraph:
     @cached_property
     def two_ring(self) -> sparse.csr_array:
         """The links, and those to the neighbours' neighbours."""
-        return _links(*(self.links @ self.links + self.links).nonzero(), len(self))
+        first, second = (self.links @ self.links + self.links).nonzero()
+        return _links(first, second, len(self))
 
     def lengths(self, links: sparse.csr_array) -> sparse.csr_array:
         first, second = np.array(links.nonzero(), np.int32)  # as older SciPy's searches need

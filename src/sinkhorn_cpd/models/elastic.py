@@ -113,7 +113,8 @@ class Elastic:
     def _prior(self) -> tuple[Array, Array]:
         """Each band's first variance, and the degrees of freedom for which it counts."""
         wide = self.local & (np.array(self.basis.widths) > _WIDE * self.basis.radius)
-        return self.basis.variances * np.where(wide, _LOCAL**2, 1), np.where(wide, _LOCAL_DOUBT, _DOUBT)
+        variances = np.where(wide, _LOCAL**2, 1) * self.basis.variances
+        return variances, np.where(wide, _LOCAL_DOUBT, _DOUBT)
 
     @property
     def for_parts(self) -> "Elastic":
