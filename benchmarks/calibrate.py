@@ -232,16 +232,18 @@ def cross_entropy(log_against: torch.Tensor, labels: np.ndarray, weights: np.nda
 def against(
     odds: torch.Tensor, duel: torch.Tensor, records: Records, winner: Any = (1.0, 0.0)
 ) -> torch.Tensor:
-    """Return the log odds against each finalist, as in `ranking`. `duel` ends in the background's weight."""
+    """Return the log odds against each finalist, as in `ranking`. `duel` ends in the background's weights."""
     absent = np.isnan(records.fine[..., 0])
-    leads = torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:-1]
+    leads = torch.tensor(records.leads, dtype=duel.dtype) @ duel[1:-2]
     leads = leads + duel[0] * (odds[..., None] - odds[..., None, :])
     leads = leads.masked_fill(torch.tensor(absent[:, None] | np.eye(FINALISTS, dtype=bool)), 50.0)
     others = torch.tensor(records.others, dtype=odds.dtype).expand(*odds.shape[:-1], -1)
     pool = torch.cat([odds.masked_fill(torch.tensor(absent), -99.0), others], -1)[..., None, :].detach()
     level = torch.where(pool < odds[..., None] - CLEAR, pool, -99.0).amax(-1)
     level = torch.where(level > -99, level, BACKGROUND[1]).clip(*BACKGROUND[::2])
-    standing = winner[0] * (odds + duel[-1] * (BACKGROUND[1] - level)) + winner[1]
+    second = pool.masked_fill(torch.eye(FINALISTS, pool.shape[-1], dtype=torch.bool), -99.0).amax(-1)
+    second = torch.minimum(second, odds.detach()).relu() * torch.tensor(records.fine[..., fine.MESH] == 0)
+    standing = winner[0] * (odds + duel[-2] * (BACKGROUND[1] - level) - duel[-1] * second) + winner[1]
     return (-torch.cat([standing[..., None], leads], -1)).logsumexp(-1)
 
 
@@ -256,7 +258,7 @@ def fit_fine(records: Records) -> tuple[calibrated.Network, np.ndarray, np.ndarr
     present = torch.tensor(np.isfinite(records.fine[..., 0]))
     rows, duel = (
         learner.scaled(records.fine[present]),
-        torch.full((len(duels.LEADS) + 1,), 0.5, requires_grad=True),
+        torch.full((len(duels.LEADS) + 2,), 0.5, requires_grad=True),
     )
     weights = records.weights[:, None] / np.sqrt(present.sum(1, keepdim=True).numpy())
 
@@ -322,8 +324,8 @@ def main() -> None:
         json.dumps(
             numbers
             | {
-                "duel": duel[:-1].round(4).tolist(),
-                "background": round(duel[-1], 4),
+                "duel": duel[:-2].round(4).tolist(),
+                "background": duel[-2:].round(4).tolist(),
                 "winner": winner.round(4).tolist(),
             }
         )

@@ -74,13 +74,15 @@ def _steps(cloud: Pyramid) -> Array | None:
 def _fitted(points: Array, basis: Array) -> Lattice | None:
     """Fit the sites to the points ever further from the middle, so that no count of steps slips."""
     origin = points[np.linalg.norm(points - np.median(points, axis=0), axis=1).argmin()]
+    if not np.linalg.cond(basis) < 1e6:
+        return None
     lattice = Lattice(origin, basis)
     reaches = abs(lattice.coordinates(points)).max(axis=1)
     for reach in 4 * 3 ** np.arange(8):
         near = points[reaches < reach]
         sites = np.column_stack([np.ones(len(near)), lattice.coordinates(near).round()])
         solution, _, rank, _ = np.linalg.lstsq(sites, near)
-        if rank == len(solution) and len(near) >= FEW and np.linalg.det(solution[1:]):
+        if rank == len(solution) and len(near) >= FEW and np.linalg.cond(solution[1:]) < 1e6:
             lattice = Lattice(solution[0], solution[1:])
         if len(near) == len(points):
             break

@@ -31,7 +31,7 @@ class Network(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """The models for `coarse` and `fine` evidence, the weights of a `duel`, and that of the `background`.
+    """The models for `coarse` and `fine` evidence, the weights of a `duel`, and those of the `background`.
 
     The fine model is fitted to all finalists under noise. `winner` is the slope and the offset that correct
     it for the one that a search ends on.
@@ -40,7 +40,7 @@ class Calibration(NamedTuple):
     coarse: Network
     fine: Network
     duel: Array
-    background: float
+    background: Array
     winner: Array
 
 
@@ -50,4 +50,4 @@ def calibration() -> Calibration:
     coarse, fine = (
         Network(*(np.array(table[name][part]) for part in Network._fields)) for name in ("coarse", "fine")
     )
-    return Calibration(coarse, fine, np.array(table["duel"]), table["background"], np.array(table["winner"]))
+    return Calibration(coarse, fine, *(np.array(table[name]) for name in Calibration._fields[2:]))

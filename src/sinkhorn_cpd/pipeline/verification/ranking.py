@@ -12,11 +12,12 @@ from ..resolution import COARSE
 from ..scene import Kind, Scene
 from .calibrated import calibration
 from .duels import duel
+from .fine import MESH
 
 GOOD = 0.9  # the confidence that "good" needs
 CLEAR = math.log(GOOD / (1 - GOOD))  # poses that lose a duel by less are tied
 BACKGROUND = -8.0, -4.0, 0.0  # the least, usual and greatest log odds of the best of the beaten poses
-_SURE = 0.96  # the confidence that ends the search
+_SURE = 0.995  # the confidence that ends the search
 _MOST = 30  # hypotheses kept
 _RETRY = (
     1.5  # in log odds: a pose this much better on coarse cells is refined, though a finalist lies near it
@@ -71,17 +72,20 @@ def usurper(scene: Scene, ranked: Ranked) -> Hypothesis | None:
 
 
 def standing(scene: Scene, ranked: Ranked) -> float:
-    """Return the first's log odds, given how well the poses fit that it has clearly beaten.
+    """Return the first's log odds, given how well the other poses fit.
 
     Those show what chance gives on these very clouds. Rough or changed scenes lower all odds alike.
     """
     best = ranked[0]
     if best.evidence is None or best.exact or best.appearance:
         return best.odds
-    others = (h.odds if h.fit else h.coarse_odds for h in ranked[1:])
-    level = max((odds for odds in others if odds < best.odds - CLEAR), default=BACKGROUND[1])
-    table = calibration()
-    odds = best.odds + table.background * (BACKGROUND[1] - np.clip(level, *BACKGROUND[::2]))
+    others, table = [h.odds if h.fit else h.coarse_odds for h in ranked[1:]], calibration()
+    level = np.clip(
+        max((odds for odds in others if odds < best.odds - CLEAR), default=BACKGROUND[1]), *BACKGROUND[::2]
+    )
+    # A machined part has near-symmetric poses as a rule, but a scene in which a second pose fits is suspect.
+    second = 0.0 if best.evidence[MESH] else max(min(max(others, default=0.0), best.odds), 0.0)
+    odds = best.odds + table.background @ [BACKGROUND[1] - level, -second]
     return float(table.winner[0] * odds + table.winner[1])
 
 

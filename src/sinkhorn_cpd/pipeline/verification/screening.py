@@ -15,6 +15,7 @@ from .ranking import merged
 from .surfaces import Tallies, point_to_plane_steps, tally
 
 _WIDE, _ROUGH_WIDTHS, _WIDTHS = (2.0, 1.5), (1.0, 0.6), (0.8, 0.5, 0.4, 0.4)  # in cells, of successive steps
+_GUESSES = 12  # so few poses are guesses or images of a pose, and need the wide steps
 _KEPT, _TRUSTED = 6, 2  # of each generator's poses: the most promising, and its own first
 _TIED, _TIE, _BEHIND = 14, 0.4, 2.5  # more are kept if their promise ties, and none that is this far behind
 _FIRST = 2.5  # in log odds: a generator has seen more than coarse cells show, so its first pose gets a look
@@ -41,7 +42,7 @@ def _settled(scene: Scene, ranked: Ranked, clouds: Resolutions, poses: Array) ->
     swapped = len(clouds.views(COARSE)[0]) > 2 * len(clouds.views(COARSE)[1])
     rough, (moving, fixed) = clouds.views(ROUGH)[swapped], clouds.views(COARSE)[:: 1 - 2 * swapped]
     flip = np.linalg.inv if swapped else np.asarray
-    widths = (_WIDE if len(poses) <= _TRUSTED else ()) + _ROUGH_WIDTHS
+    widths = (_WIDE if len(poses) <= _GUESSES else ()) + _ROUGH_WIDTHS
     poses = point_to_plane_steps(rough, fixed, flip(poses), widths, scene.scaled)
     leader = flip(poses_of(ranked[:1])) if ranked and ranked[0].coarse_odds > 0 else poses[:0]
     if len(poses) + len(leader) > 1:
