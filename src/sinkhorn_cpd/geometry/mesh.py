@@ -7,6 +7,7 @@ from ..errors import InputError
 
 # The plastic number: its powers step through the unit square without gaps or clumps (Roberts' R2 sequence).
 _PLASTIC = 1.324717957244746
+_SLIVER = 1e-13  # of the largest triangle's area: a smaller one's normal is only rounding
 _CLOSED = 1e-6  # the area vectors of a closed mesh cancel, to this share of its area
 
 
@@ -47,7 +48,8 @@ def _sound_faces(points: Array, faces: Array) -> tuple[Array, Array]:
     a, b, c = (space[corner] for corner in faces.T)
     with np.errstate(all="ignore"):
         areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-    sound = np.isfinite(areas) & (areas > 0)
+    sound = np.isfinite(areas)
+    sound &= areas > _SLIVER * areas[sound].max(initial=0.0)
     if not sound.any():
         raise InputError("the mesh has no triangle with an area")
     return faces[sound], areas[sound]
