@@ -49,7 +49,7 @@ def register(
             `Nonrigid`, `ThinPlate` or `ShapeModel`.
         method: "auto" searches for the pose and refines it. Any other name, or a method object, runs that
             one method.
-        init: A homogeneous matrix or a transform to refine; there is then no search.
+        init: A homogeneous matrix or a transform to refine. Only a pose near it can be the result.
         lock: Any of "tx", "ty", "tz", "rx", "ry", "rz": the components of the motion after `init` to hold
             at zero, along the target's axes. They are the shift of the source's centroid and the rotation
             vector about it.
