@@ -25,7 +25,7 @@ def close_loops(graph: ViewGraph, overlaps: Overlaps, parts: Array) -> None:
         (source, target), poses = np.array(list(hops)).T, graph.groups.poses
         found = graph.attempt(hops, "closing loops", inverted(poses[target]) @ poses[source])
         lost = [pair for pair, measurement in zip(hops, found, strict=True) if measurement.verdict != "good"]
-        graph.search([pair for pair in lost if hops[pair] >= _FAR], "closing loops", effort=1)
+        graph.search([pair for pair in lost if hops[pair] >= _FAR], "closing loops")
 
 
 def _chosen(graph: ViewGraph, overlaps: Overlaps, parts: Array) -> dict[Pair, float]:

@@ -26,6 +26,7 @@ from .loop_closure import close_loops
 from .odometry import run_odometry
 from .overlap import Overlaps
 from .pair_selection import join_groups, search_unconfirmed
+from .pairwise import QUICK, THOROUGH
 from .penetration import check_penetration
 from .placement import Link
 from .pose_graph import inverted, residuals
@@ -105,7 +106,7 @@ def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
     submaps = Submaps(graph, overlaps)
     if ordered:
         run_odometry(graph)
-    join_groups(graph, effort=1, patience=_QUICK_TRIES)
+    join_groups(graph, effort=QUICK, patience=_QUICK_TRIES)
     close_loops(graph, overlaps, np.arange(len(graph)))
     parts = graph.looped_parts
     if not ordered:
@@ -115,7 +116,7 @@ def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
     check_penetration(graph, overlaps)
     parts = graph.groups.labels
     submaps.join()
-    join_groups(graph, effort=None, patience=_THOROUGH_TRIES)
+    join_groups(graph, effort=THOROUGH, patience=_THOROUGH_TRIES)
     submaps.join()
     close_loops(graph, overlaps, parts)
     return check_penetration(graph, overlaps)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..cloud import Array
-from .pairwise import Measurement
+from .pairwise import THOROUGH, Measurement
 from .pose_graph import inverted
 from .view_graph import ViewGraph
 
@@ -34,7 +34,7 @@ def _linked(
     if guess is not None:
         [measurement] = graph.attempt([pair], None, [oriented(other @ guess @ inverted(own))])
     if guess is None or measurement.verdict == "failed" or measurement.overlap < _SLIPPED * overlap:
-        graph.attempt([pair], None)
+        graph.attempt([pair], None, effort=THOROUGH)
     graph.odometry.add(pair)
     measurement = graph.measurements[pair]
     return measurement, inverted(other) @ oriented(measurement.matrix) @ own

@@ -13,7 +13,7 @@ _ALIKE = 6  # a scan is expected to meet this many of those that look most like 
 _OVERLAPPING = 0.3  # the share of coarse cells that scans which meet have in common
 
 
-def join_groups(graph: ViewGraph, effort: int | None, patience: int) -> None:
+def join_groups(graph: ViewGraph, effort: int, patience: int) -> None:
     """Search between groups. One of n scans makes `patience` × √n tries, and no scan more than `patience`."""
     tries = np.zeros(len(graph), int)
     for _ in range(2 * patience):
@@ -22,7 +22,7 @@ def join_groups(graph: ViewGraph, effort: int | None, patience: int) -> None:
         graph.search(pairs, "matching", effort)
 
 
-def _proposed(graph: ViewGraph, effort: int | None, tries: Array, patience: int) -> list[Pair]:
+def _proposed(graph: ViewGraph, effort: int, tries: Array, patience: int) -> list[Pair]:
     labels = graph.groups.labels
     sizes = np.bincount(labels, minlength=len(labels))
     pairs: dict[Pair, None] = {}
@@ -58,4 +58,4 @@ def search_unconfirmed(graph: ViewGraph, overlaps: Overlaps, parts: Array) -> No
         overlap = overlaps.shares()
         if not (apart := sorted(pair for pair in pairs if overlap[pair] < _OVERLAPPING)):
             return
-        graph.search(apart, "checking", effort=1)
+        graph.search(apart, "checking")

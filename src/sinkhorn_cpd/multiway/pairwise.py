@@ -16,19 +16,19 @@ from ..result import Verdict
 from ..transforms import Linear
 from .stations import Station
 
-_EVERY_ROUND = 99
+QUICK, THOROUGH = 1, 99  # rounds of generators. With a guess, the first only refines it
 _EXACT = 1e-12  # the least variance, as for a scan and its copy
 
 
 @dataclass(frozen=True, eq=False)
 class PairTask:
-    """A pair to search with some `effort`, or to refine from a 4 × 4 `guess` between the working frames."""
+    """A pair to search with some `effort`, near a 4 × 4 `guess` between the working frames if it has one."""
 
     source: Station
     target: Station
     seed: int
     guess: Array | None = None
-    effort: int | None = None
+    effort: int = QUICK
     features: Any = None
 
 
@@ -51,7 +51,7 @@ def measure_pair(task: PairTask) -> Measurement:
     if task.guess is not None:
         axes = [*range(source.dimension), 3]
         problem = replace(problem, given=Linear(task.guess[np.ix_(axes, axes)]), guessed=True)
-    outcome = solve(problem, effort=task.effort or _EVERY_ROUND)
+    outcome = solve(problem, effort=task.effort)
     covariance, free = _EXACT * np.eye(6), IN_SPACE[source.dimension]
     if outcome.verdict != "failed" and outcome.covariance:
         covariance[np.ix_(free, free)] += outcome.covariance()

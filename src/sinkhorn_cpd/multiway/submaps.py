@@ -7,7 +7,7 @@ import numpy as np
 from ..cloud import Array
 from ..geometry.scan import Scan
 from .overlap import Overlaps
-from .pairwise import Measurement, PairTask, measure_pair
+from .pairwise import THOROUGH, Measurement, PairTask, measure_pair
 from .penetration import check_penetration
 from .pose_graph import inverted
 from .stations import Station, submap_cells
@@ -37,7 +37,7 @@ class Submaps:
         graph = self._graph
         self._tried.update(pairings)
         submaps = {members: self._submap(members) for members in dict.fromkeys(sum(pairings, ()))}
-        tasks = [PairTask(submaps[small], submaps[large], graph.seed) for small, large in pairings]
+        tasks = [PairTask(submaps[small], submaps[large], graph.seed, effort=THOROUGH) for small, large in pairings]
         poses = graph.groups.poses
         for (small, large), found in zip(
             pairings, graph.map(measure_pair, tasks, "joining submaps"), strict=True

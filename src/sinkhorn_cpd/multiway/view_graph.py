@@ -18,7 +18,7 @@ from ..jobs import Failure, Workers, run_tasks
 from ..recipes.base import Progress
 from . import vlad
 from .cycle_consistency import Groups, grouped
-from .pairwise import Measurement, PairTask, measure_pair
+from .pairwise import QUICK, Measurement, PairTask, measure_pair
 from .pose_graph import Edges
 from .stations import Station, Summary, allowance, summarise
 
@@ -75,7 +75,7 @@ class ViewGraph:
         self.odometry: set[Pair] = set()  # links of a sequence, which place a scan even if ambiguous
         self.refuted: set[Pair] = set()
         self._strict = True
-        self.searched: set[tuple[Pair, int | None]] = set()
+        self.searched: set[tuple[Pair, int]] = set()
         self.refined: set[Pair] = set()
         self._groups: Groups | None = None
 
@@ -103,7 +103,7 @@ class ViewGraph:
         return source, target
 
     def attempt(
-        self, pairs: Iterable[Pair], stage: str | None, guesses: Any = None, effort: int | None = None
+        self, pairs: Iterable[Pair], stage: str | None, guesses: Any = None, effort: int = QUICK
     ) -> list[Measurement]:
         """Search each pair, or refine its guess."""
         pairs = list(pairs)
@@ -124,7 +124,7 @@ class ViewGraph:
             self.measurements[pair] = measurement
             self._groups = self._groups if measurement.verdict == "failed" else None
 
-    def search(self, pairs: Sequence[Pair], stage: str | None, effort: int | None = None) -> None:
+    def search(self, pairs: Sequence[Pair], stage: str | None, effort: int = QUICK) -> None:
         pairs = [pair for pair in pairs if (pair, effort) not in self.searched]
         self.searched.update((pair, effort) for pair in pairs)
         self.attempt(pairs, stage, effort=effort)
