@@ -110,7 +110,7 @@ def misplaced(pool: Pool, drawn: list[int], poses: list[np.ndarray | None]) -> i
     def wrong(scan: int, anchor: int) -> bool:
         found, true = (np.linalg.inv(of[anchor]) @ of[scan] for of in (placed, pool.truths))
         gap = np.linalg.norm((found - true) @ [*pool.scans[scan].centre, 1])
-        return sc.metrics.rotation_error(found, true) > pool.limits[0] or gap > pool.limits[1]
+        return bool(sc.metrics.rotation_error(found, true) > pool.limits[0] or gap > pool.limits[1])
 
     return min((sum(wrong(scan, anchor) for scan in placed) for anchor in placed), default=0)
 

@@ -78,14 +78,14 @@ def scan_pair(
     return moving, fixed
 
 
-def checked_pose(pose: Any, source: Scan, kind: str, name: str = "init") -> Linear:
+def checked_pose(pose: Any, centre: Array, kind: str, name: str = "init") -> Linear:
     """Return a matrix or transform as a "rigid", "similarity" or any other `kind` of `Linear`.
 
-    Rounding in a rotation is taken out about the source's centre, which therefore lands where it was told to.
+    Rounding in a rotation is taken out about the source's `centre`, which therefore lands where it was told to.
     """
     if isinstance(pose, Transform) and not isinstance(pose, Linear):
         raise InputError(f"{name} must be a matrix or a linear transform, not a warp")
-    matrix, size = as_array(getattr(pose, "matrix", pose), name), source.dimension + 1
+    matrix, size = as_array(getattr(pose, "matrix", pose), name), len(centre) + 1
     if matrix.shape != (size, size):
         raise InputError(
             f"{name} must be a {size} × {size} matrix for {size - 1}-D points, not {matrix.shape}"
@@ -104,4 +104,4 @@ def checked_pose(pose: Any, source: Scan, kind: str, name: str = "init") -> Line
         if error > _ROUNDED:
             raise InputError(f"{name} is not a {kind} transform: it scales its axes by {scales.round(4)}")
         linear = linear if error < 1e-14 else scale * left @ right
-    return Linear.from_parts(linear, matrix[:-1, -1] + (matrix[:-1, :-1] - linear) @ source.centre)
+    return Linear.from_parts(linear, matrix[:-1, -1] + (matrix[:-1, :-1] - linear) @ centre)

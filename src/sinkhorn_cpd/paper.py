@@ -67,7 +67,7 @@ def sinkhorn_cpd(
     shift = mean_x - turn @ mean_y if t_init is None else as_array(t_init, "t_init").ravel()
     if shift.shape != (dimension,):
         raise InputError(f"t_init must have {dimension} numbers, not {shift.size}")
-    start = checked_pose(Linear.from_parts(turn, shift), moving, "rigid", "R_init and t_init")
+    start = checked_pose(Linear.from_parts(turn, shift), moving.centre, "rigid", "R_init and t_init")
 
     spread = moving.points.var(axis=0).sum() + fixed.points.var(axis=0).sum()
     sigma = math.sqrt((spread + np.sum(((mean_x - mean_y) / unit) ** 2)) / dimension)

@@ -63,7 +63,7 @@ def state_problem(
         raise InputError(f"seed must be a whole number that is not negative, not {seed!r}")
     check_progress(progress)
     kind = model if isinstance(model, str) else model.kind
-    guess = Linear.identity(moving.dimension) if init is None else checked_pose(init, moving, kind)
+    guess = Linear.identity(moving.dimension) if init is None else checked_pose(init, moving.centre, kind)
     if kind != "rigid":
         # Work in units in which the first scale is 1, so that the two pyramids' levels correspond.
         ratio = fixed.radius * fixed.unit / (moving.radius * moving.unit)

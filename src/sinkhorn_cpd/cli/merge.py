@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 from cyclopts import Parameter
 
 from .. import io
@@ -26,6 +27,8 @@ def command(
     tum: Path | None = None,
     report: Path | None = None,
     spacing: float | None = None,
+    init: Path | None = None,
+    in_place: bool = False,
     ordered: bool = False,
     columns: str | None = None,
     seed: int = 0,
@@ -45,6 +48,8 @@ def command(
         tum: Write a time, a position and a quaternion a line.
         report: Write an offline HTML page with the scans and the graph of their links.
         spacing: Thin the merged cloud to one point in each cell of this width.
+        init: Start from the poses in this file: our JSON, a MeshLab project, KITTI or TUM.
+        in_place: Start from where the scans lie, as tiles on one map do.
         ordered: The scans are a sequence: track each from the last pose.
         columns: Those of x, y and z in each table, by name or by number from 1, such as E,N,H or 3,2,4.
         seed: For whatever is drawn at random.
@@ -58,7 +63,9 @@ def command(
     files = [file for path in scans for file in (_scans_in(path) if path.is_dir() else [path])]
     formats = {"scpd": poses, "meshlab": meshlab, "kitti": kitti, "tum": tum}
     exports = {format: path for format, path in formats.items() if path}
-    check_outputs([output, *exports.values(), report], files)
+    check_outputs([output, *exports.values(), report], [*files, init])
+    if init and in_place:
+        raise InputError("give --init or --in-place, not both")
     check_spacing(spacing)
     if output:
         io.check_writable(output)
@@ -68,6 +75,7 @@ def command(
     with progress_bar() as progress, registering(), io.all_or_none():
         result = register_many(
             files,
+            init=np.eye(4) if in_place else init,
             ordered=ordered,
             columns=parsed(columns),
             features=features.choice,

@@ -9,6 +9,7 @@ from .pose_graph import inverted
 from .view_graph import Pair, ViewGraph
 
 _WORTH = 0.3  # the least share of the smaller scan in common, for a pair worth refining
+_STRIP = 0.05  # or among scans that came with poses, since tiles share little
 _ROUNDS = 3
 _DRIFTING = 4  # over this many links, two scans of one surface need no longer lie on each other
 _FAR = 6  # over this many, drift may be more than a refinement undoes
@@ -33,16 +34,17 @@ def _chosen(graph: ViewGraph, overlaps: Overlaps, parts: Array) -> dict[Pair, fl
     count, overlap = len(graph), overlaps.shares()
     adjacency = graph.edges.only(graph.groups.kept).adjacency(count)
     chosen: dict[Pair, float] = {}
+    worth = _STRIP if graph.starts else _WORTH
     for first in range(0, count, _BLOCK):
         scans = np.arange(first, min(first + _BLOCK, count))
         distances: Array = shortest_path(adjacency, "D", directed=False, unweighted=True, indices=scans)
         for scan, hops, shares in zip(scans.tolist(), distances, overlap[scans].toarray(), strict=True):
-            others = np.flatnonzero((shares >= _WORTH) & (hops > 1) & (parts != parts[scan]))
+            others = np.flatnonzero((shares >= worth) & (hops > 1) & (parts != parts[scan]))
             for other in others[np.argsort(-shares[others] * np.sqrt(hops[others]), kind="stable")]:
                 pair = graph.pair(scan, other)
                 if pair in chosen or not graph.is_open(pair):
                     continue
-                if hops[other] >= _DRIFTING or overlaps.contact(*pair).fitting >= _WORTH:
+                if hops[other] >= _DRIFTING or overlaps.contact(*pair).fitting >= worth:
                     chosen[pair] = hops[other]
                     break
     return dict(sorted(chosen.items()))

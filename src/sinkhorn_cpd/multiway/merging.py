@@ -4,13 +4,11 @@ import os
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from ..cloud import Array
 from ..errors import InputError, RegistrationWarning
@@ -18,9 +16,11 @@ from ..features import feature_names
 from ..io.formats import choices_for, read
 from ..jobs import open_workers
 from ..jobs.keeping import forget
+from ..pipeline.assessment.verdict import verdict_of
 from ..problem import check_progress
 from ..recipes.base import Progress
-from ..result import Verdict
+from .findings import assess, why_unplaced
+from .init import poses_for
 from .joining import stations_in
 from .loop_closure import close_loops
 from .odometry import run_odometry
@@ -31,16 +31,17 @@ from .penetration import check_penetration
 from .placement import Link
 from .pose_graph import inverted, residuals
 from .result import ManyResult
+from .starts import anchor, link_from_starts
 from .submaps import Submaps
 from .view_graph import Pair, ViewGraph
 
 _QUICK_TRIES, _THOROUGH_TRIES = 8, 2  # of its likeliest partners, for a scan that is still apart
-_NAMED = 3  # doubtful links that the reasons name
 
 
 def register_many(
     scans: Iterable[Any],
     *,
+    init: Any = None,
     ordered: bool = False,
     columns: Any = None,
     features: Any = "auto",
@@ -56,7 +57,9 @@ def register_many(
     Args:
         scans: Anything that `register` takes, all 2-D or all 3-D and in one unit. Files are read when needed,
             so paths take less memory than arrays. One E57 or PTX file alone stands for its stations.
-        ordered: Whether they are a sequence. Each is then tracked from the last pose.
+        init: Poses to start from, each from its scan to a common frame, in which the result then lies: a
+            matrix or None for each scan; one matrix for all, such as the identity; or a file of poses.
+        ordered: Whether they are a sequence. Without `init`, each is then tracked from the last pose.
         columns: Those of x, y and z in the scans that are tables; see `read`.
         features: "auto" for colour where two scans have it, None, or names of attributes; see `register`.
         seed: For whatever is drawn at random.
@@ -85,12 +88,13 @@ def register_many(
         names, given = list(stations), list(stations.values())
     if len(given) < 2:
         raise InputError(f"at least two scans are needed, not {len(given)}")
+    starts = poses_for(init, names)
     for number, choice in enumerate(choices_for(given, columns)):
         if isinstance(scan := given[number], str | os.PathLike):
             given[number] = Path(scan).absolute() if choice is None else read(scan, choice)
     try:
         with open_workers(workers, scheduler, local="threads") as opened:
-            graph = ViewGraph(given, names, opened, seed, progress, features)
+            graph = ViewGraph(given, names, opened, seed, progress, features, starts)
             suspects = _link(graph, ordered)
     finally:
         forget()
@@ -104,12 +108,14 @@ def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
     """Find the links, searching thoroughly only for what stays apart. Return those that are suspect."""
     overlaps = Overlaps(graph)
     submaps = Submaps(graph, overlaps)
-    if ordered:
+    if graph.starts:
+        link_from_starts(graph, overlaps)
+    elif ordered:
         run_odometry(graph)
     join_groups(graph, effort=QUICK, patience=_QUICK_TRIES)
     close_loops(graph, overlaps, np.arange(len(graph)))
     parts = graph.looped_parts
-    if not ordered:
+    if not (ordered or graph.starts):
         search_unconfirmed(graph, overlaps, parts)
     graph.admit_weak_links()
     close_loops(graph, overlaps, parts)
@@ -123,30 +129,25 @@ def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
 
 
 def _result(graph: ViewGraph, suspects: list[Pair], scans: list[Any], names: list[str]) -> ManyResult:
-    numbers = graph.numbers
-    groups = tuple(
-        {numbers[scan]: _outward(graph, scan, group[0], graph.groups.poses[scan]) for scan in group}
-        for group in graph.members
-        if len(group) > 1
-    )
+    groups = tuple(_poses(graph, group) for group in graph.members if len(group) > 1)
     placed, links = groups[0] if groups else {}, _links(graph)
     unplaced = {
-        scan: graph.shapeless.get(scan) or _why_unplaced(scan, groups, links, names)
+        scan: graph.shapeless.get(scan) or why_unplaced(scan, groups, links, names)
         for scan in range(len(scans))
         if scan not in placed
     }
-    doubts = [
-        f"{names[numbers[source]]} on {names[numbers[target]]}: {doubt}"
-        for (source, target), doubt in _doubts(graph, suspects).items()
-        if numbers[source] in placed
-    ]
-    reasons = doubts[:_NAMED] + [f"{len(doubts) - _NAMED} more links are in doubt"] * (len(doubts) > _NAMED)
-    if unplaced:
-        count = f"{len(unplaced)} of {len(scans)} scans {'is' if len(unplaced) == 1 else 'are'} unplaced"
-        reasons.insert(0, count if placed else "no two scans fit together")
-    verdict: Verdict = "failed" if not placed else "ambiguous" if reasons else "good"
+    findings = assess(graph, suspects, names)
+    verdict, reasons = verdict_of(findings), tuple(finding.reason for finding in findings)
     poses = [placed.get(scan) for scan in range(len(scans))]
-    return ManyResult(poses, verdict, tuple(reasons), unplaced, groups, links, tuple(names), tuple(scans))
+    return ManyResult(poses, verdict, reasons, unplaced, groups, links, tuple(names), tuple(scans))
+
+
+def _poses(graph: ViewGraph, group: list[int]) -> dict[int, Array]:
+    """Return the matrices of a group's scans to the frame in which one of them keeps its pose."""
+    held, poses, axes = anchor(graph, group), graph.groups.poses, [*range(graph.dimension), 3]
+    frame = graph.init.get(held, np.eye(4))[np.ix_(axes, axes)]
+    moved = {scan: frame @ _outward(graph, scan, held, inverted(poses[held]) @ poses[scan]) for scan in group}
+    return {graph.numbers[scan]: pose for scan, pose in (moved | {held: frame}).items()}
 
 
 def _outward(graph: ViewGraph, source: int, target: int, matrix: Array) -> Array:
@@ -180,36 +181,3 @@ def _links(graph: ViewGraph) -> tuple[Link, ...]:
         )
         for pair, measurement in sorted(graph.measurements.items())
     )
-
-
-def _doubts(graph: ViewGraph, suspects: list[Pair]) -> dict[Pair, str]:
-    """Return the links on which poses rest though they are in doubt, and why."""
-    linked, groups = graph.linked, graph.groups
-    doubts = {linked[link]: "another link places them otherwise, about as well" for link in groups.contested}
-    for pair in compress(linked, groups.kept & ~groups.confirmed):
-        if not graph.is_strong(pair):
-            doubts[pair] = "the fit is weak, and no loop confirms it"
-    doubts |= dict.fromkeys(suspects, "the fit is weak, and the parts that it joins pass through each other")
-    sure = DisjointSet(range(len(graph)))
-    for pair in sorted(graph.kept, key=lambda pair: graph.measurements[pair].verdict != "good"):
-        if sure.merge(*pair) and graph.measurements[pair].verdict != "good":
-            doubts[pair] = "; ".join(graph.measurements[pair].reasons)
-    return doubts
-
-
-def _why_unplaced(
-    scan: int, groups: tuple[dict[int, Array], ...], links: tuple[Link, ...], names: list[str]
-) -> str:
-    for group in groups:
-        if scan in group:
-            return (
-                f"it is in a group of {len(group)} scans, from {names[min(group)]}, that fits no larger one"
-            )
-    own = [link for link in links if scan in (link.source, link.target)]
-    if any(link.verdict == "good" for link in own):
-        return "where it would fit one scan, it passes through others"
-    if doubtful := [link for link in own if link.verdict == "ambiguous"]:
-        best = max(doubtful, key=lambda link: link.overlap)
-        other = names[best.source + best.target - scan]
-        return f"its fit with {other} is ambiguous: {'; '.join(best.reasons)}"
-    return f"it fits none of the {len(own)} scans that were tried with it"

@@ -31,12 +31,12 @@ class Overlaps:
         self._points = [summary.coarse * (summary.radius / graph.unit) for summary in graph.summaries]
         self._views: dict[int, View] = {}
 
-    def shares(self, poses: Array | None = None, labels: Array | None = None) -> sparse.csr_array:
+    def shares(self, poses: Array | None = None, labels: Array | None = None, wider: float = 1) -> sparse.csr_array:
         """Return (N, N): the share of the smaller scan's coarse cells that another of its group fills too."""
         graph = self._graph
         if poses is None or labels is None:
             poses, labels = graph.groups.poses, graph.groups.labels
-        size = _CELL * np.median([summary.coarse_size for summary in graph.summaries]) / graph.unit
+        size = wider * _CELL * np.median([summary.coarse_size for summary in graph.summaries]) / graph.unit
         cells = []
         for points, label, pose in zip(self._points, labels, poses, strict=True):
             places = (points @ pose[:3, :3].T + pose[:3, 3]) / size + 0.382  # off any plane through 0

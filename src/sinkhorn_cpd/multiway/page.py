@@ -30,14 +30,15 @@ def fate(link: Link) -> str:
 
 def summary_lines(result: Placement) -> dict[str, str]:
     count, fates = len(result.poses), [fate(link) for link in result.links]
-    placed = [scan for scan, pose in enumerate(result.poses) if pose is not None]
+    placed = {scan: pose for scan, pose in enumerate(result.poses) if pose is not None}
     tally = "".join(f", {fates.count(name):,} {name}" for name in _LINES if name in fates)
     lines = {
         "Placed": f"{len(placed):,} of {count:,} scans",
         "Pairs": f"{len(fates):,} of {count * (count - 1) // 2:,} tried{tally}",
     }
     if kept := [link for link in result.links if link.kept and result.poses[link.source] is not None]:
-        lines["Frame"] = result.names[placed[0]]
+        fixed = (scan for scan, pose in placed.items() if np.array_equal(pose, np.eye(len(pose))))
+        lines["Frame"] = next((result.names[scan] for scan in fixed), "that of the starting poses")
         lines["RMSE"] = f"{np.median([link.rmse for link in kept]):.3g} in the median link"
         lines["Misfit"] = f"{max(link.misfit for link in kept):.3g} in the worst link"
     return lines

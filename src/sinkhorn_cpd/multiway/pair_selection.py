@@ -13,16 +13,19 @@ _ALIKE = 6  # a scan is expected to meet this many of those that look most like 
 _OVERLAPPING = 0.3  # the share of coarse cells that scans which meet have in common
 
 
-def join_groups(graph: ViewGraph, effort: int, patience: int) -> None:
-    """Search between groups. One of n scans makes `patience` × √n tries, and no scan more than `patience`."""
+def join_groups(graph: ViewGraph, effort: int, patience: int, shares: Array | None = None) -> None:
+    """Search between groups. One of n scans makes `patience` × √n tries, and no scan more than `patience`.
+
+    With `shares` (N, N), the overlaps under the starts or -inf, those choose the pairs and the starts guide them.
+    """
     tries = np.zeros(len(graph), int)
     for _ in range(2 * patience):
-        if not (pairs := _proposed(graph, effort, tries, patience)):
+        if not (pairs := _proposed(graph, effort, tries, patience, shares)):
             return
-        graph.search(pairs, "matching", effort)
+        graph.search(pairs, "matching", effort, guided=shares is not None)
 
 
-def _proposed(graph: ViewGraph, effort: int, tries: Array, patience: int) -> list[Pair]:
+def _proposed(graph: ViewGraph, effort: int, tries: Array, patience: int, shares: Array | None) -> list[Pair]:
     labels = graph.groups.labels
     sizes = np.bincount(labels, minlength=len(labels))
     pairs: dict[Pair, None] = {}
@@ -32,10 +35,11 @@ def _proposed(graph: ViewGraph, effort: int, tries: Array, patience: int) -> lis
         members = np.flatnonzero((labels == label) & (tries < patience))
         others = np.flatnonzero(labels != label)
         wanted = max(1 if graph.measurements else _FIRST, math.isqrt(len(members)))
-        order = np.argsort(-graph.similarity[np.ix_(members, others)], axis=None, kind="stable")
+        promise = (graph.similarity if shares is None else shares)[np.ix_(members, others)]
+        order = np.argsort(-promise, axis=None, kind="stable")[: np.count_nonzero(promise > -np.inf)]
         for row, column in zip(*np.unravel_index(order, (len(members), len(others))), strict=True):
             pair = graph.pair(members[row], others[column])
-            if (pair, effort) not in graph.searched and tries[members[row]] < patience:
+            if (pair, effort, shares is not None) not in graph.searched and tries[members[row]] < patience:
                 pairs[pair] = None
                 tries[members[row]] += 1
                 if not (wanted := wanted - 1):

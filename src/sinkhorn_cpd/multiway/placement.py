@@ -36,12 +36,12 @@ class Placement:
 
     Attributes:
         poses: For each scan, the matrix that takes it to the common frame, or None if it is unplaced. The
-            frame is that of the first scan in the largest group.
+            frame is that of the first scan in the largest group, or that of the starting poses.
         verdict: "good" if every scan is placed beyond doubt, "failed" if no two fit, and else "ambiguous".
         reasons: Why, in plain words.
         unplaced: The reason for each scan without a pose, by its place in the list.
         groups: Each set of two or more scans that fit together, the largest first: the matrix that takes
-            each member to the frame of the group's first.
+            each member to the frame of the group's first, or to that of the starting poses.
         links: Every pair that was tried.
         names: Each scan's path, or "scan 3" for one that was given in memory.
     """

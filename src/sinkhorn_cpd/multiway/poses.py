@@ -35,7 +35,7 @@ def save_poses(path: PathLike, result: Placement, format: str | None = None) -> 
         rows = [placed.get(scan, np.full((4, 4), np.nan))[:3].ravel() for scan in range(len(result.poses))]
         text = exchange.rows_text(np.array(rows))
     elif format == "tum":
-        text = _tum_text(placed, _times(result.names))
+        text = _tum_text(placed, times_of(result.names))
     else:
         raise InputError(f"unknown format of poses {format!r}; known are scpd, meshlab, kitti, tum")
     with atomic_write(path, text=True) as stream:
@@ -45,18 +45,23 @@ def save_poses(path: PathLike, result: Placement, format: str | None = None) -> 
 def load_poses(path: PathLike) -> list[Array | None]:
     """Read our own file of poses: for each scan the matrix to the common frame, or None if it is unplaced."""
     with naming(path):
-        try:
-            stored = json.loads(Path(path).read_bytes())
-            if (stored["format"], stored["direction"]) != (FORMAT, DIRECTION):
-                raise InputError(f"this is not a file of {FORMAT}")
-            if stored["version"] != VERSION:
-                raise InputError(f"this release reads version {VERSION} of it, not {stored['version']!r}")
-            matrices = [scan["matrix"] for scan in stored["scans"]]
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise InputError(f"this is not a sound file of {FORMAT} ({error!r})") from error
-        return [None if matrix is None else exchange.checked(matrix) for matrix in matrices]
+        return [pose for _, pose in parse_poses(Path(path).read_bytes())]
+
+
+def parse_poses(text: str | bytes) -> list[tuple[str, Array | None]]:
+    """Return each scan's name and matrix."""
+    try:
+        stored = json.loads(text)
+        if (stored["format"], stored["direction"]) != (FORMAT, DIRECTION):
+            raise InputError(f"this is not a file of {FORMAT}")
+        if stored["version"] != VERSION:
+            raise InputError(f"this release reads version {VERSION} of it, not {stored['version']!r}")
+        scans = [(scan["matrix"], str(scan.get("name", ""))) for scan in stored["scans"]]
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"this is not a sound file of {FORMAT} ({error!r})") from error
+    return [(name, None if matrix is None else exchange.checked(matrix)) for matrix, name in scans]
 
 
 def facts(result: Placement) -> dict[str, Any]:
@@ -82,7 +87,7 @@ def _lines(value: Any) -> str:
     return json.dumps(value)
 
 
-def _times(names: Sequence[str]) -> list[str]:
+def times_of(names: Sequence[str]) -> list[str]:
     """Return the files' names if each is a number of its own, as recorders write them; or else 0, 1, 2..."""
     stems = [Path(name).stem for name in names]
     if len(set(stems)) == len(stems) and all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", stem) for stem in stems):

@@ -15,11 +15,13 @@ from ..cloud import Array
 from ..errors import InputError
 from ..io.frames import check_frames
 from ..jobs import Failure, Workers, run_tasks
+from ..pipeline.scene import NEAR, NEAR_TURN
 from ..recipes.base import Progress
 from . import vlad
 from .cycle_consistency import Groups, grouped
+from .init import rigid_start
 from .pairwise import QUICK, Measurement, PairTask, measure_pair
-from .pose_graph import Edges
+from .pose_graph import Edges, inverted
 from .stations import Station, Summary, allowance, summarise
 
 Pair = tuple[int, int]  # a source and a target
@@ -40,7 +42,8 @@ class ViewGraph:
         workers: Workers,
         seed: int,
         progress: Progress | None,
-        features: Any = None,
+        features: Any,
+        init: Sequence[Any],
     ) -> None:
         self.workers, self.seed, self._progress = workers, seed, progress
         self.features = features
@@ -71,11 +74,21 @@ class ViewGraph:
         # From each scan's own coordinates to its working frame, but for the unit.
         self.centring = np.tile(np.eye(4), (len(self), 1, 1))
         self.centring[:, : self.dimension, 3] = [-summary.centre / self.unit for summary in self.summaries]
+        self.init = {
+            scan: rigid_start(init[number], self.summaries[scan].centre, names[number])
+            for scan, number in enumerate(self.numbers)
+            if init[number] is not None
+        }
+        # The same poses, from the working frames.
+        self.starts = {scan: pose.copy() for scan, pose in self.init.items()}
+        for scan, pose in self.starts.items():
+            pose[:3, 3] = pose[:3, 3] / self.unit - pose[:3, :3] @ self.centring[scan, :3, 3]
         self.measurements: dict[Pair, Measurement] = {}
         self.odometry: set[Pair] = set()  # links of a sequence, which place a scan even if ambiguous
+        self.guided: set[Pair] = set()  # links found near the starts, which do so too
         self.refuted: set[Pair] = set()
         self._strict = True
-        self.searched: set[tuple[Pair, int]] = set()
+        self.searched: set[tuple[Pair, int, bool]] = set()
         self.refined: set[Pair] = set()
         self._groups: Groups | None = None
 
@@ -124,10 +137,22 @@ class ViewGraph:
             self.measurements[pair] = measurement
             self._groups = self._groups if measurement.verdict == "failed" else None
 
-    def search(self, pairs: Sequence[Pair], stage: str | None, effort: int = QUICK) -> None:
-        pairs = [pair for pair in pairs if (pair, effort) not in self.searched]
-        self.searched.update((pair, effort) for pair in pairs)
-        self.attempt(pairs, stage, effort=effort)
+    def search(self, pairs: Sequence[Pair], stage: str | None, effort: int = QUICK, guided: bool = False) -> None:
+        """Search each pair that has not had this search: everywhere, or if `guided` near its starts."""
+        pairs = [pair for pair in pairs if (pair, effort, guided) not in self.searched]
+        self.searched.update((pair, effort, guided) for pair in pairs)
+        self.attempt(pairs, stage, list(map(self._start, pairs)) if guided else None, effort)
+
+    def _start(self, pair: Pair) -> Array:
+        return inverted(self.starts[pair[1]]) @ self.starts[pair[0]]
+
+    def strays(self, pair: Pair) -> bool:
+        """Whether a link is further from its scans' starts than a guess may be off."""
+        if not self.starts.keys() >= set(pair):
+            return False
+        gap = inverted(self._start(pair)) @ self.measurements[pair].matrix
+        turned = (np.trace(gap[:3, :3]) - 1) / 2 < math.cos(NEAR_TURN)
+        return bool(turned or np.linalg.norm(gap[:3, 3]) * self.unit > NEAR * self.summaries[pair[0]].radius)
 
     def is_open(self, pair: Pair) -> bool:
         """Whether a refinement could still add to what is known of a pair."""
@@ -138,7 +163,8 @@ class ViewGraph:
     def is_strong(self, pair: Pair) -> bool:
         """Whether a link may be trusted by itself. The more scans there are, the more that takes."""
         measurement, needed = self.measurements[pair], min(_STRONG, math.log2(max(len(self) - 1, 1)) / 2)
-        return pair in self.odometry or (measurement.verdict == "good" and measurement.score >= needed)
+        beyond_chance = pair in self.guided or measurement.score >= needed
+        return pair in self.odometry or (measurement.verdict == "good" and beyond_chance)
 
     def weight(self, pair: Pair) -> float:
         measurement = self.measurements[pair]
@@ -150,6 +176,10 @@ class ViewGraph:
     def admit_weak_links(self) -> None:
         """From now on every good link may join groups."""
         self._strict, self._groups = False, None
+
+    def admit_guided_links(self) -> None:
+        """The links so far were found near the starts. From now on they join groups, even if ambiguous."""
+        self.guided, self._groups = set(self.linked), None
 
     def refute(self, pairs: set[Pair]) -> None:
         """Leave out these links, and no others."""
@@ -181,7 +211,7 @@ class ViewGraph:
             np.array([measurement.pivot for measurement in found]).reshape(-1, 3),
             np.array([measurement.covariance for measurement in found]).reshape(-1, 6, 6),
             np.array(list(map(self.weight, pairs))),
-            good | np.array(list(map(self.is_strong, pairs)), bool),
+            good | np.array([self.is_strong(pair) or pair in self.guided for pair in pairs], bool),
         )
 
     @property

@@ -26,7 +26,7 @@ _SURFACE = {2: 0.65, 3: 0.6}  # points that fill space have a mean flatness of a
 _STRAYING = 0.1  # in steps: points that stray further from their sites can be known by it
 _CLEAN = 0.1  # noise over spacing; points that fill space have about 0.5
 _LARGER = 4  # times as many cells make one cloud the other's surroundings
-_NEAR_TURN, _NEAR = math.radians(60), 1.0  # how far a guess may be off; the second is in radii
+NEAR_TURN, NEAR = math.radians(60), 1.0  # how far a guess may be off; the second is in radii
 
 
 def _regular(cloud: Pyramid) -> bool:
@@ -162,13 +162,13 @@ class Scene:
         """Return whether each pose lies near enough to the guess, if there is one, to be the result."""
         if not self.problem.guessed:
             return np.ones(len(poses), bool)
-        return (self.turns(poses) < _NEAR_TURN) & (self.displacement(poses) < _NEAR)
+        return (self.turns(poses) < NEAR_TURN) & (self.displacement(poses) < NEAR)
 
     @property
     def neighbourhood(self) -> tuple[Array, float, float] | None:
         """The guess, with the distance and the angle within which to search round it."""
         given = self.problem.given
-        return (given.matrix, _NEAR * given.scale * self.radius, _NEAR_TURN) if self.problem.guessed else None
+        return (given.matrix, NEAR * given.scale * self.radius, NEAR_TURN) if self.problem.guessed else None
 
     def mirrored(self, poses: Array) -> Array:
         """Return whether each pose has the other handedness than the given one."""

@@ -65,7 +65,7 @@ def pose_between(scans: Scans, project: Path, source: Path | None, target: Path 
 
     Both are found by their names. A source that is not listed is taken for the only scan that has moved.
     """
-    first, second = (_place(scans, project, file) for file in (source, target))
+    first, second = (place_of(scans, project, file) for file in (source, target))
     moved = [at for at, (_, pose) in enumerate(scans) if not np.array_equal(pose, np.eye(4))]
     if first is None:
         others = [at for at in range(len(scans)) if at != second]
@@ -78,7 +78,7 @@ def pose_between(scans: Scans, project: Path, source: Path | None, target: Path 
     return checked(inverted(frame) @ scans[first][1])
 
 
-def _place(scans: Scans, project: Path, file: Path | None) -> int | None:
+def place_of(scans: Scans, project: Path, file: Path | None) -> int | None:
     """Return which scan is this file: by its path, or else its name, or else its name in another format."""
     if file is None:
         return None
