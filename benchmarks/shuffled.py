@@ -41,7 +41,9 @@ class Pool(NamedTuple):
 def pools(data: Path, seed: int) -> Iterator[Pool]:
     for name in ("stanford-bunny", "stanford-dragon-stand"):
         poses = json.loads((data / name / "poses.json").read_text())
-        yield _pool(name, {data / name / file: np.array(pose) for file, pose in poses.items()}, (5, 0.01), seed)
+        yield _pool(
+            name, {data / name / file: np.array(pose) for file, pose in poses.items()}, (5, 0.01), seed
+        )
     listed = json.loads((data / "3dmatch/pairs.json").read_text())
     for name in sorted({pair["source"].split("/")[0] for pair in listed}):
         poses = _room_poses([pair for pair in listed if pair["source"].startswith(name)])

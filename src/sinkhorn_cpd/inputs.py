@@ -81,7 +81,7 @@ def scan_pair(
 def checked_pose(pose: Any, centre: Array, kind: str, name: str = "init") -> Linear:
     """Return a matrix or transform as a "rigid", "similarity" or any other `kind` of `Linear`.
 
-    Rounding in a rotation is taken out about the source's `centre`, which therefore lands where it was told to.
+    Rounding in a rotation is taken out about the source's `centre`, which so lands where it was told to.
     """
     if isinstance(pose, Transform) and not isinstance(pose, Linear):
         raise InputError(f"{name} must be a matrix or a linear transform, not a warp")

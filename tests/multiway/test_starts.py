@@ -58,7 +58,9 @@ def test_starts_tell_identical_things_apart():
     """Three tiles of a row of copies, each of which would fit the others better a period away."""
     tiles = []
     for tile in range(3):
-        row = np.vstack([made_up_shape(2500, seed=3 * tile + k) + np.array([2.0 * k, 0, 0]) for k in range(2)])
+        row = np.vstack(
+            [made_up_shape(2500, seed=3 * tile + k) + np.array([2.0 * k, 0, 0]) for k in range(2)]
+        )
         tiles.append(row + np.array([2.0 * tile, 0.03 * tile, 0]))
     result = sc.register_many(tiles, init=np.eye(4), workers=1)
     assert result.verdict == "good"

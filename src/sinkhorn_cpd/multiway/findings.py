@@ -1,7 +1,6 @@
 """What speaks against a merge, and why a scan has no pose."""
 
 from collections.abc import Sequence
-from itertools import compress
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -13,7 +12,7 @@ from .view_graph import Pair, ViewGraph
 _NAMED = 3  # doubtful links that the reasons name
 
 
-def assess(graph: ViewGraph, suspects: Sequence[Pair], names: Sequence[str]) -> list[Finding]:
+def assess(graph: ViewGraph, suspects: dict[Pair, Finding], names: Sequence[str]) -> list[Finding]:
     """State what speaks against the poses of the largest group."""
     placed = set(graph.members[0])
     if len(placed) < 2:
@@ -32,27 +31,25 @@ def assess(graph: ViewGraph, suspects: Sequence[Pair], names: Sequence[str]) -> 
     return findings
 
 
-def _doubts(graph: ViewGraph, suspects: Sequence[Pair]) -> dict[Pair, Finding]:
+def _doubts(graph: ViewGraph, suspects: dict[Pair, Finding]) -> dict[Pair, Finding]:
     """Return the links on which poses rest though they are in doubt."""
-    linked, groups = graph.linked, graph.groups
+    linked = graph.linked
     rivalled = Finding(Doubt.RIVALS, "another link places them otherwise, about as well")
-    doubts = {linked[link]: rivalled for link in groups.contested}
-    for pair in compress(linked, groups.kept & ~groups.confirmed):
-        if not graph.is_strong(pair):
-            doubts[pair] = Finding(Doubt.WEAK_EVIDENCE, "the fit is weak, and no loop confirms it")
+    doubts = suspects | {linked[link]: rivalled for link in graph.groups.contested}
     own, sure = {pair: _own_doubt(graph, pair) for pair in graph.kept}, DisjointSet(range(len(graph)))
     for pair in sorted(own, key=lambda pair: own[pair] is not None):
         if sure.merge(*pair) and (finding := own[pair]):
             doubts[pair] = finding
-    reason = "the parts that it joins pass through each other, or through space that was seen empty"
-    return doubts | dict.fromkeys(suspects, Finding(Doubt.WEAK_EVIDENCE, reason))
+    return doubts
 
 
 def _own_doubt(graph: ViewGraph, pair: Pair) -> Finding | None:
     """Return what speaks against a link by itself, which matters if no links without a doubt can stand in."""
     if (measurement := graph.measurements[pair]).verdict != "good":
         return Finding(Doubt.WEAK_EVIDENCE, "; ".join(measurement.reasons))
-    return Finding(Doubt.RIVALS, "they fit only far from their starting poses") if graph.strays(pair) else None
+    return (
+        Finding(Doubt.RIVALS, "they fit only far from their starting poses") if graph.strays(pair) else None
+    )
 
 
 def why_unplaced(

@@ -92,7 +92,9 @@ def _by_name(listed: Sequence[tuple[str, Any]], path: Path, names: Sequence[str]
 
 
 def _rows(text: str) -> Array:
-    lines = {k: line for k, line in enumerate(text.split("\n"), 1) if not (is_blank(line) or is_comment(line))}
+    lines = {
+        k: line for k, line in enumerate(text.split("\n"), 1) if not (is_blank(line) or is_comment(line))
+    }
     if not lines:
         raise InputError("it holds no poses")
     dialect, _ = find_dialect(list(lines.values()))

@@ -16,7 +16,7 @@ from ..features import feature_names
 from ..io.formats import choices_for, read
 from ..jobs import open_workers
 from ..jobs.keeping import forget
-from ..pipeline.assessment.verdict import verdict_of
+from ..pipeline.assessment.verdict import Finding, verdict_of
 from ..problem import check_progress
 from ..recipes.base import Progress
 from .findings import assess, why_unplaced
@@ -27,12 +27,12 @@ from .odometry import run_odometry
 from .overlap import Overlaps
 from .pair_selection import join_groups, search_unconfirmed
 from .pairwise import QUICK, THOROUGH
-from .penetration import check_penetration
 from .placement import Link
 from .pose_graph import inverted, residuals
 from .result import ManyResult
 from .starts import anchor, link_from_starts
 from .submaps import Submaps
+from .verification import verify_poses
 from .view_graph import Pair, ViewGraph
 
 _QUICK_TRIES, _THOROUGH_TRIES = 8, 2  # of its likeliest partners, for a scan that is still apart
@@ -104,7 +104,7 @@ def register_many(
     return result
 
 
-def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
+def _link(graph: ViewGraph, ordered: bool) -> dict[Pair, Finding]:
     """Find the links, searching thoroughly only for what stays apart. Return those that are suspect."""
     overlaps = Overlaps(graph)
     submaps = Submaps(graph, overlaps)
@@ -119,16 +119,18 @@ def _link(graph: ViewGraph, ordered: bool) -> list[Pair]:
         search_unconfirmed(graph, overlaps, parts)
     graph.admit_weak_links()
     close_loops(graph, overlaps, parts)
-    check_penetration(graph, overlaps)
+    verify_poses(graph, overlaps)
     parts = graph.groups.labels
     submaps.join()
     join_groups(graph, effort=THOROUGH, patience=_THOROUGH_TRIES)
     submaps.join()
     close_loops(graph, overlaps, parts)
-    return check_penetration(graph, overlaps)
+    return verify_poses(graph, overlaps)
 
 
-def _result(graph: ViewGraph, suspects: list[Pair], scans: list[Any], names: list[str]) -> ManyResult:
+def _result(
+    graph: ViewGraph, suspects: dict[Pair, Finding], scans: list[Any], names: list[str]
+) -> ManyResult:
     groups = tuple(_poses(graph, group) for group in graph.members if len(group) > 1)
     placed, links = groups[0] if groups else {}, _links(graph)
     unplaced = {

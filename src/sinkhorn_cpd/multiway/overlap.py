@@ -6,32 +6,45 @@ import numpy as np
 from scipy import sparse
 
 from ..cloud import Array
+from ..geometry.cells import Cells
 from ..geometry.features import View
-from ..geometry.pyramid import Pyramid
+from ..pipeline.verification.free_space import Sight, estimate_viewpoints, seen_through, sight_from
 from ..pipeline.verification.surfaces import tally
 from .pose_graph import inverted
-from .view_graph import ViewGraph
+from .view_graph import Pair, ViewGraph
 
 _CELL = 1.5  # in the coarse cells
 _RADIUS = 8.0  # in cells: how far above another surface one still counts as passing over it
+_UNMOVED = 0.01  # in radii and radians: an eighth of a cell or so
+_VIEWPOINTS, _STEP = 4, 2  # the most candidates for a scan, and the cells for each of their rays
 _MIXERS = np.array([0x2545F4914F6CDD1D, 0x1B873593CC9E2D51, 0x61C8864680B583EB])  # hash a cell's indices
 
 
 class Contact(NamedTuple):
-    """Shares of the smaller scan: what touches the other, what fits it too, and what passes over it."""
+    """How two scans meet, in cells.
+
+    Attributes:
+        touching, passing: What touches the other scan, and what passes over it.
+        hidden: (2, V) what the other hides of each scan, from each of its candidate viewpoints.
+        fitting: The share of the smaller scan that fits the other.
+    """
 
     touching: float
+    passing: float
+    hidden: Array
     fitting: float
-    penetrating: float
 
 
 class Overlaps:
     def __init__(self, graph: ViewGraph) -> None:
         self._graph = graph
         self._points = [summary.coarse * (summary.radius / graph.unit) for summary in graph.summaries]
-        self._views: dict[int, View] = {}
+        self._views: dict[int, tuple[View, Sight]] = {}
+        self._contacts: dict[Pair, tuple[Array, Contact]] = {}
 
-    def shares(self, poses: Array | None = None, labels: Array | None = None, wider: float = 1) -> sparse.csr_array:
+    def shares(
+        self, poses: Array | None = None, labels: Array | None = None, wider: float = 1
+    ) -> sparse.csr_array:
         """Return (N, N): the share of the smaller scan's coarse cells that another of its group fills too."""
         graph = self._graph
         if poses is None or labels is None:
@@ -50,21 +63,33 @@ class Overlaps:
         return shared.tocsr()
 
     def contact(self, source: int, target: int) -> Contact:
+        """Return the contact under the present poses. It is measured anew only if they have changed."""
         poses, axes = self._graph.groups.poses, [*range(self._graph.dimension), 3]
         pose = (inverted(poses[target]) @ poses[source])[np.ix_(axes, axes)][None]
-        own, other = self._view(source), self._view(target)
-        forth = tally(own, other, pose, reach=_RADIUS)
-        back = tally(other, own, np.linalg.inv(pose), reach=_RADIUS)
-        # The far side of a solid passes over a scan of its near side, so the milder side counts.
-        tallies = (
-            forth.touching[0],
-            np.trace(forth.equations[0, :3, :3]),
-            min(forth.clashing, back.clashing)[0],
-        )
-        return Contact(*(float(count / min(own.weights.sum(), other.weights.sum())) for count in tallies))
+        known = self._contacts.get((source, target))
+        if known is None or abs(known[0] - pose).max() > _UNMOVED:
+            known = self._contacts[source, target] = pose, self._measured(source, target, pose)
+        return known[1]
 
-    def _view(self, scan: int) -> View:
+    def _measured(self, source: int, target: int, pose: Array) -> Contact:
+        (own, own_sight), (other, other_sight) = self._seen(source), self._seen(target)
+        inverse, hidden = np.linalg.inv(pose), np.zeros((2, _VIEWPOINTS))
+        forth, back = tally(own, other, pose, reach=_RADIUS), tally(other, own, inverse, reach=_RADIUS)
+        rays = (own_sight, other, pose, back.distances), (other_sight, own, inverse, forth.distances)
+        for row, arguments in zip(hidden, rays, strict=True):
+            row[:] = np.resize(seen_through(*arguments), _VIEWPOINTS)
+        return Contact(
+            float(forth.touching[0] + back.touching[0]) / 2,
+            # The far side of a solid passes over a scan of its near side, so the milder side counts.
+            float(min(forth.clashing[0], back.clashing[0])),
+            hidden,
+            float(np.trace(forth.equations[0, :3, :3]) / min(own.weights.sum(), other.weights.sum())),
+        )
+
+    def _seen(self, scan: int) -> tuple[View, Sight]:
         if scan not in self._views:
-            points = self._points[scan][:, : self._graph.dimension].astype(np.float64)
-            self._views[scan] = View(Pyramid(points).cells(0.0))
+            graph, summary = self._graph, self._graph.summaries[scan]
+            points = self._points[scan][:, : graph.dimension].astype(np.float64)
+            view = View(Cells(points, summary.counts.astype(np.float64), summary.coarse_size / graph.unit))
+            self._views[scan] = view, sight_from(estimate_viewpoints(view), view, _STEP)
         return self._views[scan]

@@ -16,7 +16,7 @@ _OVERLAPPING = 0.3  # the share of coarse cells that scans which meet have in co
 def join_groups(graph: ViewGraph, effort: int, patience: int, shares: Array | None = None) -> None:
     """Search between groups. One of n scans makes `patience` × √n tries, and no scan more than `patience`.
 
-    With `shares` (N, N), the overlaps under the starts or -inf, those choose the pairs and the starts guide them.
+    With `shares` (N, N), the overlaps under the starts or -inf, it searches only near the starts.
     """
     tries = np.zeros(len(graph), int)
     for _ in range(2 * patience):

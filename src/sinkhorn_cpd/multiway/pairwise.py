@@ -33,7 +33,12 @@ class PairTask:
 
 
 class Measurement(NamedTuple):
-    """What a pair gave, between the working frames and always in 3-D. See `Result` for the fields."""
+    """What a pair gave, between the working frames and always in 3-D. See `Result` for most fields.
+
+    Attributes:
+        score: By how much its confidence clears that of "good", in log odds.
+        rivalled: Whether distinct poses fit about as well.
+    """
 
     verdict: Verdict
     reasons: tuple[str, ...]
@@ -43,6 +48,7 @@ class Measurement(NamedTuple):
     pivot: Array
     covariance: Array
     score: float
+    rivalled: bool = False
 
 
 def measure_pair(task: PairTask) -> Measurement:
@@ -65,4 +71,5 @@ def measure_pair(task: PairTask) -> Measurement:
         matrix[:3, 3],
         covariance,
         float(logit(outcome.confidence).clip(-30, 30)) - CLEAR,
+        bool(outcome.alternatives),
     )

@@ -63,12 +63,16 @@ class TooFewPoints(InputError):
 
 
 class Summary(NamedTuple):
-    """A first look at a scan. Lengths are in the input's unit, and `coarse` is measured from `centre`."""
+    """A first look at a scan. Lengths are in the input's unit.
+
+    The `coarse` cells are measured from `centre` in radii, and `counts` are the points in each.
+    """
 
     centre: Array
     radius: float
     points: int
     coarse: Array
+    counts: Array
     coarse_size: float
     described_size: float
     frame: Frame
@@ -92,6 +96,7 @@ def summarise(station: Station) -> Summary | str:
         scan.radius * unit,
         len(scan.points),
         coarse,
+        cells.weights.astype(np.float32),
         *lengths,
         frame_of(scan.cloud, station.name),
     )

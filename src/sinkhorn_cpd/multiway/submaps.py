@@ -8,9 +8,9 @@ from ..cloud import Array
 from ..geometry.scan import Scan
 from .overlap import Overlaps
 from .pairwise import THOROUGH, Measurement, PairTask, measure_pair
-from .penetration import check_penetration
 from .pose_graph import inverted
 from .stations import Station, submap_cells
+from .verification import verify_poses
 from .view_graph import ViewGraph
 
 _ROUNDS = 3
@@ -31,17 +31,21 @@ class Submaps:
         for _ in range(_ROUNDS):
             if pairings := [pair for pair in self._likeliest() if pair not in self._tried]:
                 self._search(pairings)
-                check_penetration(self._graph, self._overlaps)
+                verify_poses(self._graph, self._overlaps)
 
     def _search(self, pairings: list[tuple[Members, Members]]) -> None:
         graph = self._graph
         self._tried.update(pairings)
         submaps = {members: self._submap(members) for members in dict.fromkeys(sum(pairings, ()))}
-        tasks = [PairTask(submaps[small], submaps[large], graph.seed, effort=THOROUGH) for small, large in pairings]
+        tasks = [
+            PairTask(submaps[small], submaps[large], graph.seed, effort=THOROUGH) for small, large in pairings
+        ]
         poses = graph.groups.poses
         for (small, large), found in zip(
             pairings, graph.map(measure_pair, tasks, "joining submaps"), strict=True
         ):
+            if found.rivalled:  # a refinement would look at no rivals, and call any of them good
+                continue
             before, after = np.tile(np.eye(4), (2, 1, 1))
             before[: graph.dimension, 3] = -submaps[small].data.centre
             after[: graph.dimension, 3] = submaps[large].data.centre

@@ -137,7 +137,9 @@ class ViewGraph:
             self.measurements[pair] = measurement
             self._groups = self._groups if measurement.verdict == "failed" else None
 
-    def search(self, pairs: Sequence[Pair], stage: str | None, effort: int = QUICK, guided: bool = False) -> None:
+    def search(
+        self, pairs: Sequence[Pair], stage: str | None, effort: int = QUICK, guided: bool = False
+    ) -> None:
         """Search each pair that has not had this search: everywhere, or if `guided` near its starts."""
         pairs = [pair for pair in pairs if (pair, effort, guided) not in self.searched]
         self.searched.update((pair, effort, guided) for pair in pairs)

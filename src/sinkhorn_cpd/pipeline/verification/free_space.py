@@ -43,19 +43,25 @@ def violations(seer: View, other: View, poses: Array, distances: Array) -> Array
     """
     step = max(min(len(seer), len(other)) // _RAYS, 1)
     if (Sight, step) not in seer.derived:
-        seer.derived[Sight, step] = _sight(seer, step)
-    viewpoints, ends, weights = seer.derived[Sight, step]
+        seer.derived[Sight, step] = sight_from(estimate_viewpoints(seer), seer, step)
+    hidden = seen_through(seer.derived[Sight, step], other, poses, distances)
+    return np.array([hidden[:, 0], hidden.min(axis=1)]) if hidden.size else np.zeros((2, len(poses)))
+
+
+def seen_through(sight: Sight, other: View, poses: Array, distances: Array) -> Array:
+    """Return (P, V): the cells that the other hides from each viewpoint. See `violations`."""
+    viewpoints, ends, weights = sight
     if not len(viewpoints):
-        return np.zeros((2, len(poses)))
+        return np.zeros((len(poses), 0))
     rays = np.tile(viewpoints, (len(poses), 1)), np.repeat(poses, len(viewpoints), axis=0)
     solid = (distances > _SHARED) & (other.flatness > _FLAT)
     hits = blocked(*rays, ends, other.tiles, other.normals, solid.repeat(len(viewpoints), axis=0), other.size)
-    hidden = np.einsum("pvn,vn->pv", hits.reshape(len(poses), *weights.shape), weights)
-    return np.array([hidden[:, 0], hidden.min(axis=1)])
+    return np.einsum("pvn,vn->pv", hits.reshape(len(poses), *weights.shape), weights)
 
 
-def _sight(view: View, step: int) -> Sight:
-    viewpoints, ends = estimate_viewpoints(view), pack(view.points[::step].copy())
+def sight_from(viewpoints: Array, view: View, step: int) -> Sight:
+    """Return the rays from each of the (V, D) viewpoints to every `step`th cell."""
+    ends = pack(view.points[::step].copy())
     clear = 1 - _hidden(view, viewpoints, ends) if len(viewpoints) else 0.0
     return Sight(viewpoints, ends, clear * view.weights[::step] * step)
 
