@@ -17,6 +17,7 @@ _CELL = 1.5  # in the coarse cells
 _RADIUS = 8.0  # in cells: how far above another surface one still counts as passing over it
 _UNMOVED = 0.01  # in radii and radians: an eighth of a cell or so
 _VIEWPOINTS, _STEP = 4, 2  # the most candidates for a scan, and the cells for each of their rays
+_LEEWAY = 0.4  # a candidate may hide this much more of a scan than the likeliest: the other scans choose
 _MIXERS = np.array([0x2545F4914F6CDD1D, 0x1B873593CC9E2D51, 0x61C8864680B583EB])  # hash a cell's indices
 
 
@@ -26,12 +27,14 @@ class Contact(NamedTuple):
     Attributes:
         touching, passing: What touches the other scan, and what passes over it.
         hidden: (2, V) what the other hides of each scan, from each of its candidate viewpoints.
+        opposed: (V, V) whether those viewpoints of the two lie on opposite sides.
         fitting: The share of the smaller scan that fits the other.
     """
 
     touching: float
     passing: float
     hidden: Array
+    opposed: Array
     fitting: float
 
 
@@ -78,11 +81,16 @@ class Overlaps:
         rays = (own_sight, other, pose, back.distances), (other_sight, own, inverse, forth.distances)
         for row, arguments in zip(hidden, rays, strict=True):
             row[:] = np.resize(seen_through(*arguments), _VIEWPOINTS)
+        here, there = (
+            np.resize(sight.viewpoints - view.points.mean(axis=0), (_VIEWPOINTS, self._graph.dimension))
+            for view, sight in (self._seen(source), self._seen(target))
+        )
         return Contact(
             float(forth.touching[0] + back.touching[0]) / 2,
             # The far side of a solid passes over a scan of its near side, so the milder side counts.
             float(min(forth.clashing[0], back.clashing[0])),
             hidden,
+            here @ pose[0, :-1, :-1].T @ there.T < 0,
             float(np.trace(forth.equations[0, :3, :3]) / min(own.weights.sum(), other.weights.sum())),
         )
 
@@ -91,5 +99,5 @@ class Overlaps:
             graph, summary = self._graph, self._graph.summaries[scan]
             points = self._points[scan][:, : graph.dimension].astype(np.float64)
             view = View(Cells(points, summary.counts.astype(np.float64), summary.coarse_size / graph.unit))
-            self._views[scan] = view, sight_from(estimate_viewpoints(view), view, _STEP)
+            self._views[scan] = view, sight_from(estimate_viewpoints(view, _LEEWAY), view, _STEP)
         return self._views[scan]

@@ -23,7 +23,7 @@ _LIMITS = 0.15, 0.03
 _USUAL = 4.0  # or this many times what the links themselves show, as in vegetation or traffic
 _FEW = 50  # cells added to what touches, since a few strays say nothing
 _SUSPECT = 0.75  # of a limit
-_SOLID = 2.0  # across a strong link this much more may pass over, as the far side of a thin solid does
+_SOLID = 2.0  # across a strong link this much more may pass over, since viewpoints are not always known
 _OVERRULING = 3.0  # times a limit refutes even a strong link. Less may be something that moved
 _PARTNERS = 24  # at most for each scan, spread from the nearest to the furthest
 _SAME_VIEW = 0.5  # scans that share more of their cells are fooled alike
@@ -106,11 +106,14 @@ def _evidence(graph: ViewGraph, overlaps: Overlaps, pairs: list[Pair]) -> tuple[
     hidden = np.array([contact.hidden for contact in contacts])
     totals = np.zeros((len(graph), hidden.shape[2]))
     np.add.at(totals, ends, hidden)
-    seen_through = np.take_along_axis(hidden, totals.argmin(axis=1)[ends][:, :, None], axis=2).sum(
-        axis=(1, 2)
-    )
-    touching, passing = np.array([(contact.touching, contact.passing) for contact in contacts]).T
-    return touching, np.column_stack([passing, seen_through])
+    chosen = totals.argmin(axis=1)[ends]
+    seen_through = np.take_along_axis(hidden, chosen[:, :, None], axis=2).sum(axis=(1, 2))
+    # Scans from opposite sides of a thin thing do pass over each other.
+    passing = [
+        one.passing * (not one.opposed[own, other])
+        for one, (own, other) in zip(contacts, chosen, strict=True)
+    ]
+    return np.array([contact.touching for contact in contacts]), np.column_stack([passing, seen_through])
 
 
 def _sides(count: int, ends: Array) -> Iterator[Array]:

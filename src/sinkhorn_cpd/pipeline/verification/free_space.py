@@ -66,7 +66,7 @@ def sight_from(viewpoints: Array, view: View, step: int) -> Sight:
     return Sight(viewpoints, ends, clear * view.weights[::step] * step)
 
 
-def estimate_viewpoints(view: View) -> Array:
+def estimate_viewpoints(view: View, leeway: float = _AS_LIKELY) -> Array:
     """Return the likeliest viewpoint and others that cannot be ruled out; none if none explains the view."""
     rows = np.linspace(0, len(view) - 1, min(len(view), _PROBES)).astype(np.intp)
     points, normals, counts = view.points[rows], view.normals[rows], np.log(view.counts[rows])
@@ -96,7 +96,7 @@ def estimate_viewpoints(view: View) -> Array:
     far = _RANGE[1] * radius * np.linalg.eigh(normals.T @ normals)[1][:, -1]
     places = np.array([best, 2 * centre - best, centre + far, centre - far])
     visible = rated(places)[1]
-    return places[(visible > visible[0] - _AS_LIKELY) & (visible[0] > _EXPLAINED)]
+    return places[(visible > visible[0] - leeway) & (visible[0] > _EXPLAINED)]
 
 
 def _hidden(view: View, viewpoints: Array, ends: Tiles) -> Array:
