@@ -18,6 +18,7 @@ _LARGER = 40  # the larger cloud may have this many times as many
 _OVER = 1.0  # in cells: a partner this far away counts half
 _FLAT = 0.02  # a channel that varies less in the overlap, as a share of the whole cloud's variance, is faint
 _NOISE = 1e-3  # of that variance: no channel is taken to be more exact
+_CELLS = 10  # for each channel: with so many, the correlations between the channels' gaps are half trusted
 _ROUNDING = 0.01  # in cells: nor are the surfaces
 _SURFACES = Kind.SURFACES, Kind.RELIEF, Kind.PART_OF_SCENE, Kind.CURVES
 
@@ -139,8 +140,9 @@ class Pairs:
     @cached_property
     def whitening(self) -> Array:
         """(P, C, C) divides the gaps by their scatter, so that channels which disagree lose weight."""
-        scatter = (self.gaps * self.shares) @ self.gaps.mT + _NOISE * np.eye(self.gaps.shape[1])
-        return np.linalg.inv(np.linalg.cholesky(scatter))
+        scatter, eye = (self.gaps * self.shares) @ self.gaps.mT, np.eye(self.gaps.shape[1])
+        known = 1 / (1 + _CELLS * len(eye) / (self.trust.sum(axis=1)[:, None, None] + 1e-9))
+        return np.linalg.inv(np.linalg.cholesky(scatter * np.maximum(known, eye) + _NOISE * eye))
 
     @cached_property
     def planes(self) -> tuple[Array, Array, Array]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....cloud import Array
-from ....models.motion import recentred
+from ....models.motion import generators, recentred
 from ...assessment.degeneracy import NullSpace
-from ...refinement.appearance.descent import axes, metrics
+from ...refinement.appearance.descent import Term, axes, metrics
 from ...refinement.appearance.pairs import Ladder, Pairs
 from ...scene import Scene
 from .correlation import SMEAR, impartial, tested
@@ -19,6 +19,8 @@ _TAIL = 8.0  # in log odds: beyond it, chance is not what makes wrong poses agre
 # Slopes along a motion hold it if they correlate by so much, and by so many standard deviations. A search
 # needs fewer of those than a guess, since it also finds the rivals that an open motion leaves.
 _HOLDING, _SEARCHED, _GUESSED = 0.18, 2.0, 3.0
+_STIFF = 0.005  # of the firmest motion: smoothing alone bends straight stripes so much where the rims meet
+_ALIKE = 3.0  # poses whose evidence for each cell differs by a larger factor need no closer look
 _BLOCK = 8  # neighbouring cells whose misfits count as one
 _TIE = 0.03, 0.002  # misfits that differ by this share, plus so much, may only show how the cells lie
 
@@ -44,26 +46,18 @@ class Agreement(NamedTuple):
 def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
     """Weigh a pose, whose shapes leave the motions of `space` open."""
     ladder = Ladder.of(scene, math.hypot(*pose[:-1, 0]))
-    given = free = space.free if space else np.empty((0, 0))
+    given = free = space.free if space else np.empty((len(generators(scene.dimension, scene.scaled)), 0))
     best, misfits = (-math.inf, 0), np.full((RUNGS, CELLS), np.nan)
     for rung in range(min(RUNGS, len(ladder))):
         pairs = ladder.pairs(rung, pose[None], CELLS)
         if np.count_nonzero(pairs.trust > _OVER) < _FEWEST:
             continue
         term, misfits[rung] = impartial(pairs, scene.scaled), _misfits(pairs)[0]
-        motions = np.empty((term.own.shape[1], 0))
-        if space and free.size:
-            about = recentred(len(free), space.centre, pairs.centres[0])
-            motions = axes(term.sums()[1][0], metrics(pairs, scene.scaled)[0], about @ free)[1]
-        correlations, deviations = tested(pairs, term, motions)
-        if space and free.size:
-            held = (correlations > _HOLDING) & (
-                deviations > (_GUESSED if scene.problem.guessed else _SEARCHED)
-            )
-            free = np.linalg.solve(about, motions[:, ~held[1:]])
-        best = max(best, (deviations[0] ** 2 / 2 - math.log(_poses(scene, pairs)), rung))
-    surprise = max(best[0], 0.0)
-    odds = _TAIL * math.log1p(surprise / _TAIL)
+        about = recentred(len(free), space.centre, pairs.centres[0]) if space else np.eye(term.own.shape[1])
+        deviations, loose = _loose(scene, pairs, term, about @ free)
+        free = np.linalg.solve(about, loose)
+        best = max(best, (deviations**2 / 2 - math.log(_poses(scene, pairs)), rung))
+    odds = _odds(best[0])
     return Agreement(odds, *best, free if odds else given, misfits)
 
 
@@ -74,11 +68,28 @@ def lead(own: Agreement, other: Agreement) -> float:
     larger overlap says nothing.
     """
     rung = min(own.rung, other.rung)
-    fewer = min(np.isfinite(one.misfits[rung]).sum() for one in (own, other))
+    counts = [np.isfinite(one.misfits[rung]).sum() for one in (own, other)]
     shared = np.isfinite(own.misfits[rung] + other.misfits[rung]).sum()
-    if not (own.odds and other.odds) or 3 * shared <= fewer:
+    if 3 * shared <= min(counts) or not (own.odds and other.odds):
         return own.odds - other.odds
+    if not 1 / _ALIKE < own.surprise * counts[1] / (other.surprise * counts[0]) < _ALIKE:
+        return _odds(own.surprise * shared / counts[0]) - _odds(other.surprise * shared / counts[1])
     return max(map(_paired, own.misfits, other.misfits), key=abs)
+
+
+def _odds(surprise: float) -> float:
+    return _TAIL * math.log1p(max(surprise, 0.0) / _TAIL)
+
+
+def _loose(scene: Scene, pairs: Pairs, term: Term, motions: Array) -> tuple[float, Array]:
+    """Return by how many standard deviations the slopes correlate, and the `motions` that they do not hold."""
+    if not motions.size:
+        return tested(pairs, term, motions)[1][0], motions
+    shared, metric = term.sums()[1][0], metrics(pairs, scene.scaled)[0]
+    (stiffness, motions), firmest = axes(shared, metric, motions), axes(shared, metric, np.eye(len(metric)))[0][-1]
+    correlations, deviations = tested(pairs, term, motions)
+    held = (correlations > _HOLDING) & (deviations > (_GUESSED if scene.problem.guessed else _SEARCHED))
+    return deviations[0], motions[:, ~(held[1:] & (stiffness > _STIFF * firmest))]
 
 
 def _misfits(pairs: Pairs) -> Array:

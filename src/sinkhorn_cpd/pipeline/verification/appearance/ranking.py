@@ -14,8 +14,7 @@ from ...refinement.appearance.pairs import Ladder
 from ...refinement.finalists import finalist, on_common_points
 from ...refinement.open_motions import slid_back
 from ...scene import Scene
-from ..duels import duel
-from ..ranking import CLEAR, apart, merged
+from ..ranking import apart, merged
 from .evidence import CELLS, RUNGS, agreement
 
 _GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
@@ -60,7 +59,7 @@ def undo_slides(scene: Scene, ranked: Ranked) -> Ranked:
             return ranked
         poses = descend(scene, ladder, rung, poses, 3, _CLOSE)
     for slid in _finalist(scene, poses[0]):
-        if slid.fit and slid.appearance and slid.appearance.odds and duel(scene, best, slid) < CLEAR:
+        if slid.fit and slid.appearance and 2 * slid.appearance.odds > best.appearance.odds:
             still_open = replace(slid.fit, null_space=space)
             return (replace(slid, fit=still_open, appearance=best.appearance), *ranked[1:])
     return ranked
