@@ -111,6 +111,6 @@ def _bounded(scene: Scene) -> bool:
 
 
 def _jacobian(arms: Array, slopes: Array, scaled: bool) -> Array:
-    s, a = np.moveaxis(slopes, 2, 0), np.moveaxis(arms, 2, 0)
+    s, a = slopes.transpose(2, 0, 1, 3), arms.transpose(2, 0, 1, 3)
     turns = (a[i] * s[j] - a[j] * s[i] for i, j in ([(1, 2), (2, 0), (0, 1)] if len(a) == 3 else [(0, 1)]))
     return np.stack([*s, *turns, *([(a * s).sum(axis=0)] if scaled else [])], axis=1)

@@ -158,4 +158,4 @@ class Pairs:
 
 def _taken(values: Array, rows: Array) -> Array:
     """Return (P, ..., N) the columns `rows` (P, N) of `values`."""
-    return np.moveaxis(values.take(rows, axis=-1), -2, 0)
+    return values.take(rows, axis=-1).transpose(-2, *range(values.ndim - 1), -1)
