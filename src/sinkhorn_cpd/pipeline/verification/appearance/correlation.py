@@ -5,6 +5,8 @@ effective number comes from each cloud's own autocorrelation (Clifford, Richards
 smooth features have little to say, however many points carry them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ....cloud import Array
@@ -20,6 +22,17 @@ _DIRECTED = 2.0, 1.5
 _FAINT = 2.0  # of the mean channel's variance: fainter ones are mostly noise, and are not lifted
 
 
+class Tested(NamedTuple):
+    """Correlations, and the effective number of independent samples behind each."""
+
+    correlations: Array
+    counts: Array
+
+    def gains(self, fitted: int = 1) -> Array:
+        """Return the log likelihood ratios against no correlation, after so many parameters were `fitted`."""
+        return -np.maximum(self.counts - fitted, 0.0) * np.log1p(-(self.correlations**2)) / 2
+
+
 def impartial(pairs: Pairs, scaled: bool) -> Term:
     """Even out the channels by their slopes. Weights from the gaps would favour those that agree by luck."""
     spreads = np.sqrt(pairs.source.values.var(axis=1) + pairs.target.values.var(axis=1))
@@ -31,8 +44,8 @@ def impartial(pairs: Pairs, scaled: bool) -> Term:
     return Term.of(pairs, own, other, 0 * pairs.gaps, 1.0, scaled)
 
 
-def tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
-    """Return the correlations of all slopes and of those along each motion; also in standard deviations."""
+def tested(pairs: Pairs, term: Term, motions: Array) -> Tested:
+    """Test all slopes, and then those along each of the `motions` (K, F)."""
     dimension, rows = pairs.points.shape[1], np.flatnonzero(pairs.trust[0] > 0.05)
     trust, sides = pairs.trust[0, rows], []
     for jacobian in term.own[0].take(rows, axis=2), term.other[0].take(rows, axis=2):
@@ -56,9 +69,7 @@ def tested(pairs: Pairs, term: Term, motions: Array) -> tuple[Array, Array]:
     bunching = np.maximum((energies[0] * energies[1]).mean(axis=1) / norms, 1.0)
     directed = np.r_[_DIRECTED[0], np.full(motions.shape[1], _DIRECTED[1])]
     variances = np.maximum(directed * (alone + shared), alone * max(SMEAR / pairs.stride, 1.0))
-    counts = norms / (bunching * variances + 1e-300)
-    spare = np.maximum(counts - np.r_[len(term.own[0]), np.ones(motions.shape[1])], 0.0)
-    return correlations, np.sqrt(-spare * np.log1p(-(correlations**2)))
+    return Tested(correlations, norms / (bunching * variances + 1e-300))
 
 
 def _shared_autocovariance(places: Array, own: Array, other: Array) -> Array:

@@ -11,7 +11,7 @@ from ...assessment.degeneracy import NullSpace
 from ...refinement.appearance.descent import Term, axes, metrics
 from ...refinement.appearance.pairs import Ladder, Pairs
 from ...scene import Scene
-from .correlation import SMEAR, impartial, tested
+from .correlation import SMEAR, Tested, impartial, tested
 
 RUNGS, CELLS = 3, 1500  # that are looked at
 _OVER, _FEWEST = 0.2, 12  # the trust of a cell in the overlap, and the fewest such cells
@@ -21,6 +21,8 @@ _TAIL = 8.0  # in log odds: beyond it, chance is not what makes wrong poses agre
 _HOLDING, _SEARCHED, _GUESSED = 0.18, 2.0, 3.0
 _STIFF = 0.005  # of the firmest motion: smoothing alone bends straight stripes so much where the rims meet
 _ALIKE = 3.0  # poses whose evidence for each cell differs by a larger factor need no closer look
+# Edges of colour follow those of shape, so slopes correlate by up to 0.4 under wrong poses of real rooms.
+_RIGHT, _OCCAM = 0.55, 0.5
 _BLOCK = 8  # neighbouring cells whose misfits count as one
 _TIE = 0.03, 0.002  # misfits that differ by this share, plus so much, may only show how the cells lie
 
@@ -54,9 +56,12 @@ def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
             continue
         term, misfits[rung] = impartial(pairs, scene.scaled), _misfits(pairs)[0]
         about = recentred(len(free), space.centre, pairs.centres[0]) if space else np.eye(term.own.shape[1])
-        deviations, loose = _loose(scene, pairs, term, about @ free)
+        found, loose = _loose(scene, pairs, term, about @ free)
         free = np.linalg.solve(about, loose)
-        best = max(best, (deviations**2 / 2 - math.log(_poses(scene, pairs)), rung))
+        surprise = found.gains(len(about))[0] - math.log(_poses(scene, pairs))
+        if space and not given.size and found.correlations[0] > _RIGHT:  # the shapes chose this one pose
+            surprise = found.gains()[0] - _OCCAM
+        best = max(best, (float(surprise), rung))
     odds = _odds(best[0])
     return Agreement(odds, *best, free if odds else given, misfits)
 
@@ -81,15 +86,15 @@ def _odds(surprise: float) -> float:
     return _TAIL * math.log1p(max(surprise, 0.0) / _TAIL)
 
 
-def _loose(scene: Scene, pairs: Pairs, term: Term, motions: Array) -> tuple[float, Array]:
-    """Return by how many standard deviations the slopes correlate, and the `motions` that they do not hold."""
+def _loose(scene: Scene, pairs: Pairs, term: Term, motions: Array) -> tuple[Tested, Array]:
+    """Return how the slopes correlate, and the `motions` that they do not hold."""
     if not motions.size:
-        return tested(pairs, term, motions)[1][0], motions
+        return tested(pairs, term, motions), motions
     shared, metric = term.sums()[1][0], metrics(pairs, scene.scaled)[0]
     (stiffness, motions), firmest = axes(shared, metric, motions), axes(shared, metric, np.eye(len(metric)))[0][-1]
-    correlations, deviations = tested(pairs, term, motions)
-    held = (correlations > _HOLDING) & (deviations > (_GUESSED if scene.problem.guessed else _SEARCHED))
-    return deviations[0], motions[:, ~(held[1:] & (stiffness > _STIFF * firmest))]
+    found, least = tested(pairs, term, motions), _GUESSED if scene.problem.guessed else _SEARCHED
+    held = (found.correlations > _HOLDING) & (2 * found.gains() > least**2)
+    return found, motions[:, ~(held[1:] & (stiffness > _STIFF * firmest))]
 
 
 def _misfits(pairs: Pairs) -> Array:

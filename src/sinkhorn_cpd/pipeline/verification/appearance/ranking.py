@@ -20,6 +20,7 @@ from .evidence import CELLS, RUNGS, agreement
 _GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
 _SETTLED, _FINALISTS = 16, 4
 _BEHIND = 0.55  # a pose with less than this share of the best one's promise is dropped
+_SURE = 0.6  # a promise that is worth a fit of the surfaces with no test first
 _NO_SHAPE = -1.0  # the log odds of a pose of filled clouds, before its features are counted
 _UNSEEN = -10.0  # the odds on coarse cells of a pose that the shapes did not propose
 
@@ -36,7 +37,7 @@ def verify_appearance(scene: Scene, ranked: Ranked, starts: Starts) -> Ranked:
     for promise, pose in settled[:_FINALISTS]:
         near = scene.distances(pose[None], poses_of(known))[0] < apart(scene, known[0]) if known else [False]
         if promise >= _BEHIND * settled[0][0] and not any(near):
-            found += _finalist(scene, pose)
+            found += _finalist(scene, pose, promise > _SURE)
     return merged(scene, ranked, found)
 
 
@@ -99,16 +100,17 @@ def _best(
     return promises[order], poses[order]
 
 
-def _finalist(scene: Scene, pose: Array) -> list[Hypothesis]:
+def _finalist(scene: Scene, pose: Array, sure: bool = False) -> list[Hypothesis]:
     """Return the pose with all its evidence. That of surfaces is sought only where the features agree."""
     ladder = Ladder.of(scene, math.hypot(*pose[:-1, 0]))
     if not ladder.surface:
         found = _weighed(scene, Hypothesis(pose, _NO_SHAPE, _UNSEEN, fit=filled_fit(scene, ladder, pose)))
         return [on_common_points(scene, found) if found.odds > 0 else found]
-    if not agreement(scene, pose, None).odds:
+    if not sure and not agreement(scene, pose, None).odds:
         return []
     found = finalist(scene, Hypothesis(pose, 0.0, _UNSEEN))
-    return [_weighed(scene, held_by_features(scene, found, min(RUNGS, len(ladder)) - 1, _CLOSE))]
+    found = _weighed(scene, held_by_features(scene, found, min(RUNGS, len(ladder)) - 1, _CLOSE))
+    return [found] if found.appearance and found.appearance.odds else []
 
 
 def _weighed(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
