@@ -23,6 +23,7 @@ _STIFF = 0.005  # of the firmest motion: smoothing alone bends straight stripes 
 _ALIKE = 3.0  # poses whose evidence for each cell differs by a larger factor need no closer look
 # Edges of colour follow those of shape, so slopes correlate by up to 0.4 under wrong poses of real rooms.
 _RIGHT, _OCCAM = 0.55, 0.5
+_ALONE = 3.2  # in log odds: surfaces that slide fit under any pose, so the features must convince by themselves
 _BLOCK = 8  # neighbouring cells whose misfits count as one
 _TIE = 0.03, 0.002  # misfits that differ by this share, plus so much, may only show how the cells lie
 
@@ -63,7 +64,7 @@ def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
             surprise = found.gains()[0] - _OCCAM
         best = max(best, (float(surprise), rung))
     odds = _odds(best[0])
-    return Agreement(odds, *best, free if odds else given, misfits)
+    return Agreement(odds, *best, free if odds > (_ALONE if ladder.surface else 0) else given, misfits)
 
 
 def lead(own: Agreement, other: Agreement) -> float:
