@@ -32,7 +32,10 @@ def peer(source: sc.Cloud, target: sc.Cloud, pose: Array) -> Array:
         levels = [cloud.voxel_down_sample(size) for cloud in clouds]
         for level in levels:
             level.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * size, 30))
-        how = library.TransformationEstimationForColoredICP(), library.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
+        how = (
+            library.TransformationEstimationForColoredICP(),
+            library.ICPConvergenceCriteria(1e-6, 1e-6, iterations),
+        )
         try:
             pose = library.registration_colored_icp(*levels, size, pose, *how).transformation
         except RuntimeError:  # it found no partners

@@ -18,9 +18,10 @@ from .hypotheses.appearance import (
 )
 from .hypothesis import Hypothesis, Ranked
 from .refinement.appearance.fit import fit_appearance
-from .refinement.finalists import fit_the_winner
-from .scene import Kind, Scene
+from .refinement.appearance.pairs import Ladder
+from .scene import Scene
 from .stages import Plan
+from .verification.appearance.evidence import RUNGS
 from .verification.appearance.ranking import undo_slides, verify_appearance, with_appearance
 from .verification.ranking import decided
 
@@ -43,31 +44,46 @@ def with_features(scene: Scene, plan: Plan[Any, Hypothesis]) -> Plan[Any, Hypoth
         return (verify_appearance if isinstance(proposals, Starts) else plan.verify)(scene, ranked, proposals)
 
     def shortlist(scene: Scene, ranked: Ranked) -> Ranked:
+        if _placed(scene, ranked):
+            return ranked
         ranked = plan.shortlist(scene, ranked)
-        by_shape = not any(h.appearance for h in ranked) and plan.decided(scene, ranked)
-        return ranked if by_shape else with_appearance(scene, ranked)
+        if any(h.appearance for h in ranked):
+            return with_appearance(scene, ranked)
+        if plan.decided(scene, ranked):
+            return ranked
+        ranked = with_appearance(scene, ranked)
+        asked = scene.problem.guessed and not decided(scene, ranked)
+        return verify_appearance(scene, ranked, where_given(scene, ranked)) if asked else ranked
 
     def finish(scene: Scene, ranked: Ranked) -> Ranked:
-        if ranked and not ranked[0].exact and ranked[0].appearance and ranked[0].appearance.odds:
-            return fit_appearance(scene, fit_the_winner(scene, undo_slides(scene, ranked)))
+        if _agreeing(ranked) and not ranked[0].exact:
+            return fit_appearance(scene, undo_slides(scene, ranked))
         for refine in plan.refiners:
             ranked = refine(scene, ranked)
         return ranked
 
     def in_doubt(generate: Generator) -> Generator:
-        return lambda scene, ranked: (
-            np.empty(0)
-            if ranked and ranked[0].appearance and decided(scene, ranked)
-            else generate(scene, ranked)
-        )
+        return lambda scene, ranked: np.empty(0) if _placed(scene, ranked) else generate(scene, ranked)
 
-    search = (coarse_patches if scene.dimension == 3 else all_rotations,), (), (fine_patches, scaled_patches)
-    waiting = ((),) * (scene.kind is not Kind.RELIEF)  # a plane's shape has little to say
-    added = (*waiting, *((where_given,),) * scene.problem.guessed, *search)
-    rounds = [
+    def done(scene: Scene, ranked: Ranked) -> bool:
+        return _placed(scene, ranked) if _agreeing(ranked) else plan.decided(scene, ranked)
+
+    added = (), (coarse_patches if scene.dimension == 3 else all_rotations, fine_patches), (scaled_patches,)
+    rounds = tuple(
         tuple(map(in_doubt, (*new, *old))) for new, old in zip_longest(added, plan.rounds, fillvalue=())
-    ]
-    return replace(plan, rounds=tuple(rounds), verify=verify, shortlist=shortlist, refiners=(finish,))
+    )
+    return replace(plan, rounds=rounds, verify=verify, shortlist=shortlist, decided=done, refiners=(finish,))
+
+
+def _agreeing(ranked: Ranked) -> bool:
+    return bool(ranked and ranked[0].appearance and ranked[0].appearance.odds)
+
+
+def _placed(scene: Scene, ranked: Ranked) -> bool:
+    """Whether the features end the search. A likeness on coarse cells alone may be that of the lighting."""
+    if not (_agreeing(ranked) and (found := ranked[0].appearance)):
+        return False
+    return found.rung + 1 == min(RUNGS, len(Ladder.of(scene, ranked[0].scale))) and decided(scene, ranked)
 
 
 def features_alone(scene: Scene) -> Plan[Starts, Hypothesis]:

@@ -10,6 +10,7 @@ from .appearance_warps import anchored, anchored_near
 from .assessment.units import with_unit_hint
 from .assessment.verdict import Outcome
 from .assessment.warps.findings import judge_warp
+from .refinement.appearance.fit import fit_appearance
 from .refinement.finalists import as_it_is
 from .run import run
 from .scene import Scene
@@ -45,4 +46,4 @@ def _search(problem: Problem, effort: int | None) -> Outcome:
 
 
 def _judging(plan: Plan) -> Plan:
-    return replace(plan, rounds=plan.rounds[:1], refiners=(as_it_is,))
+    return replace(plan, rounds=plan.rounds[:1], refiners=(fit_appearance, as_it_is))

@@ -27,7 +27,7 @@ def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outc
 
 
 def _doubt(outcome: Outcome) -> tuple[int, bool, float]:
-    return _VERDICTS.index(outcome.verdict), bool(outcome.weak_directions), -outcome.confidence
+    return _VERDICTS.index(outcome.verdict), bool(outcome.weak_directions), -round(outcome.confidence, 3)
 
 
 def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:

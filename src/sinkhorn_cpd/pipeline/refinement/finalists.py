@@ -116,4 +116,6 @@ def as_it_is(scene: Scene, ranked: Ranked) -> Ranked:
     if best.exact:
         return (replace(best, fit=fit_coincident(problem, problem.given, steps=0)[0]),)
     fit = last_fit(problem, problem.given, scene.at(best.scale).size(COARSE), QUICK, rounds=0)
+    if best.fit and best.appearance and best.appearance.odds:  # the features may hold what the shapes do not
+        fit = replace(fit, covariance=best.fit.covariance)
     return (replace(best, fit=replace(fit, null_space=best.fit.null_space if best.fit else None)),)

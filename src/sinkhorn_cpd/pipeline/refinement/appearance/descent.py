@@ -10,6 +10,8 @@ from ...scene import Scene
 from .pairs import Ladder, Pairs
 
 _OUTLYING = 6.0  # a squared gap this many times the usual counts half
+_LEAST = 0.02  # of the mean squared gap: the usual one counts as no less
+_LIT_ALIKE = 32  # cells that follow each other in spatial order
 _LEAST_SHARED = 0.3  # of the curvature: a step is at most so much longer than plain least squares takes
 _LONGEST, _SETTLED = 1.0, 0.03  # in cells: the longest step, and one so short that it is the last
 
@@ -28,11 +30,13 @@ class Term(NamedTuple):
 
     @classmethod
     def of(
-        cls, pairs: Pairs, own: Array, other: Array, gaps: Array, usual: Array | float, scaled: bool
+        cls, pairs: Pairs, own: Array, other: Array, gaps: Array, allowance: Array | float, scaled: bool
     ) -> "Term":
+        """Weigh down the gaps whose squares are far beyond the usual one, plus an `allowance`."""
         arms = (pairs.points - pairs.centres[:, :, None])[:, None]
         squares = np.einsum("pcn,pcn->pn", gaps, gaps)
-        weights = pairs.trust / (1 + squares / (_OUTLYING * usual))
+        usual = np.exp(np.log(squares + _LEAST)[:, None] @ pairs.shares.mT)[:, 0]  # outliers hardly raise it
+        weights = pairs.trust / (1 + squares / (_OUTLYING * (usual + allowance)))
         return cls(_jacobian(arms, own, scaled), _jacobian(arms, other, scaled), gaps, weights[:, None])
 
     def sums(self) -> tuple[Array, Array, Array]:
@@ -51,9 +55,17 @@ def terms(pairs: Pairs, surface: bool, scaled: bool) -> list[Term]:
     whitening, shape = pairs.whitening, pairs.slopes[0].shape
     own, other = ((whitening @ slopes.reshape(*shape[:2], -1)).reshape(shape) for slopes in pairs.slopes)
     # Until the pose is right, edges have large gaps, and it is they that must move it.
-    usual = shape[1] + np.einsum("pcdn,pcdn->pn", own, own) * (pairs.target.size / 2) ** 2
-    found = [Term.of(pairs, own, other, whitening @ pairs.gaps, usual, scaled)]
-    return [*found, Term.of(pairs, *pairs.planes, 1.0, scaled)] if surface else found
+    allowance = np.einsum("pcdn,pcdn->pn", own, own) * (pairs.target.size / 2) ** 2
+    gaps = _evenly_lit(pairs.gaps, pairs.trust[:, None]) if surface else pairs.gaps
+    found = [Term.of(pairs, own, other, whitening @ gaps, allowance, scaled)]
+    return [*found, Term.of(pairs, *pairs.planes, 0.5, scaled)] if surface else found
+
+
+def _evenly_lit(gaps: Array, trust: Array) -> Array:
+    """Take out each neighbourhood's mean gap, which shading, vignetting and range put there."""
+    starts = np.arange(0, gaps.shape[2], _LIT_ALIKE)
+    means = np.add.reduceat(gaps * trust, starts, axis=2) / (np.add.reduceat(trust, starts, axis=2) + 1e-9)
+    return gaps - means.repeat(_LIT_ALIKE, axis=2)[:, :, : gaps.shape[2]]
 
 
 def metrics(pairs: Pairs, scaled: bool) -> Array:

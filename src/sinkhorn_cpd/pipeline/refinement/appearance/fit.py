@@ -16,6 +16,8 @@ from ...assessment.covariance import few, reported
 from ...assessment.degeneracy import NullSpace
 from ...hypothesis import Hypothesis, Ranked
 from ...scene import Scene
+from ...verification.ranking import CLEAR
+from ..finalists import fit_the_winner
 from ..fitted import Fitted
 from ..patches import Patches
 from .descent import axes, descend, metrics, terms, unlocked
@@ -24,6 +26,7 @@ from .pairs import FINEST, Ladder, Pairs
 _BORDERS = 2.0  # for the errors that neighbouring patches share, as measured on simulated noise
 _COARSER = 1.3  # a finer rung is given up if its variance is so many times larger
 _STEPS = 6
+_STILL, _LOST = 0.1, 0.7  # in cells: a drift that is harmless, and one that leaves the features' basin
 
 
 def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
@@ -33,12 +36,17 @@ def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
         return ranked
     if best.exact:
         return ranked
-    ladder, shape, pose = Ladder.of(scene, best.scale), best.fit, best.pose
-    if not ladder.surface:
+    ladder, start, pose = Ladder.of(scene, best.scale), best.pose, best.pose
+    if ladder.surface:
+        best, *_ = ranked = fit_the_winner(scene, ranked)
+        assert best.fit and best.appearance
+        shape, pose = best.fit, best.pose
+    else:
         shape = filled_fit(scene, ladder, pose)
     pairs, space = ladder.pairs(best.appearance.rung, pose[None], 1500), shape.null_space
-    assert space is not None
-    free, weak = _left_to_features(scene, ladder, pairs, space)
+    if space is None:
+        return ranked
+    free, weak = _left_to_features(scene, ladder, pairs, space, best.odds - best.appearance.odds)
     if not free.size + weak.size:
         return ranked
     metric = metrics(pairs, scene.scaled)[0]
@@ -47,6 +55,7 @@ def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
     open_, held, centre = free[:, :count], np.hstack([free[:, count:], weak]), pairs.centres[0]
     if not held.size:
         return ranked
+    pose = _returned(scene, pairs, start)
     least, scatter = math.inf, np.zeros_like(metric)
     for rung in range(best.appearance.rung, len(ladder)):
         moved = descend(scene, ladder, rung, pose[None], _STEPS, FINEST // 2, held)
@@ -71,17 +80,28 @@ def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
     return (replace(best, pose=pose, fit=fit), *ranked[1:])
 
 
-def held_by_features(scene: Scene, hypothesis: Hypothesis, rung: int, cells: int) -> Hypothesis:
-    """Undo the drift of a fit of surfaces along the motions that they hardly hold."""
+def held_by_features(scene: Scene, start: Array, hypothesis: Hypothesis, rung: int, cells: int) -> Hypothesis:
+    """Undo the drift of a fit of surfaces from the features' `start`, along the motions that they hardly hold."""
     fit, ladder = hypothesis.fit, Ladder.of(scene, hypothesis.scale)
     if not (fit and fit.null_space):
         return hypothesis
     pairs = ladder.pairs(rung, hypothesis.pose[None], cells)
-    free, weak = _left_to_features(scene, ladder, pairs, fit.null_space)
-    if not weak.size:
+    motions = np.hstack(_left_to_features(scene, ladder, pairs, fit.null_space, hypothesis.odds))
+    if not motions.size or _drift(scene, pairs, start) < _STILL:
         return hypothesis
-    pose = descend(scene, ladder, rung, hypothesis.pose[None], _STEPS, cells, np.hstack([free, weak]))[0]
+    pose = descend(scene, ladder, rung, _returned(scene, pairs, start)[None], _STEPS, cells, motions)[0]
     return replace(hypothesis, pose=pose, fit=replace(fit, pose=Linear(pose)))
+
+
+def _drift(scene: Scene, pairs: Pairs, start: Array) -> float:
+    """Return how many cells the pairs' pose is from `start`."""
+    size = pairs.source.size if scene.swapped else pairs.target.size
+    return float(scene.distances(pairs.poses, start[None])[0, 0]) / size
+
+
+def _returned(scene: Scene, pairs: Pairs, start: Array) -> Array:
+    """Return the pairs' pose, or `start` if the features could not pull it back there."""
+    return start if _drift(scene, pairs, start) > _LOST else pairs.poses[0]
 
 
 def filled_fit(scene: Scene, ladder: Ladder, pose: Array) -> Fitted:
@@ -106,11 +126,16 @@ def filled_fit(scene: Scene, ladder: Ladder, pose: Array) -> Fitted:
     )
 
 
-def _left_to_features(scene: Scene, ladder: Ladder, pairs: Pairs, space: NullSpace) -> tuple[Array, Array]:
-    """Return the motions that the shapes leave open, and those that the features hold more firmly."""
+def _left_to_features(
+    scene: Scene, ladder: Ladder, pairs: Pairs, space: NullSpace, odds: float
+) -> tuple[Array, Array]:
+    """Return the motions that the shapes leave open, and those that the features hold more firmly.
+
+    Shapes whose own log `odds` make the pose good keep all of it, since colour is often mapped on askew.
+    """
     about = recentred(len(space.free), space.centre, pairs.centres[0])
     free, firm = about @ space.free, about @ space.firm
-    if not (ladder.surface and firm.size):
+    if not (ladder.surface and firm.size) or (odds > CLEAR and not free.size):
         return free, firm[:, :0]
     metric = metrics(pairs, scene.scaled)[0]
     features, shapes = (term.sums()[1][0] for term in terms(pairs, True, scene.scaled))

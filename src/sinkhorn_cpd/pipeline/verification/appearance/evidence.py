@@ -23,7 +23,9 @@ _STIFF = 0.005  # of the firmest motion: smoothing alone bends straight stripes 
 _ALIKE = 3.0  # poses whose evidence for each cell differs by a larger factor need no closer look
 # Edges of colour follow those of shape, so slopes correlate by up to 0.4 under wrong poses of real rooms.
 _RIGHT, _OCCAM = 0.55, 0.5
-_ALONE = 3.2  # in log odds: surfaces that slide fit under any pose, so the features must convince by themselves
+_ALONE = (
+    3.2  # in log odds: surfaces that slide fit under any pose, so the features must convince by themselves
+)
 _BLOCK = 8  # neighbouring cells whose misfits count as one
 _TIE = 0.03, 0.002  # misfits that differ by this share, plus so much, may only show how the cells lie
 
@@ -67,6 +69,10 @@ def agreement(scene: Scene, pose: Array, space: NullSpace | None) -> Agreement:
     return Agreement(odds, *best, free if odds > (_ALONE if ladder.surface else 0) else given, misfits)
 
 
+def unasked(space: NullSpace) -> Agreement:
+    return Agreement(0.0, 0.0, 0, space.free, np.full((RUNGS, CELLS), np.nan))
+
+
 def lead(own: Agreement, other: Agreement) -> float:
     """Return the log odds that the features give one pose over another.
 
@@ -92,7 +98,10 @@ def _loose(scene: Scene, pairs: Pairs, term: Term, motions: Array) -> tuple[Test
     if not motions.size:
         return tested(pairs, term, motions), motions
     shared, metric = term.sums()[1][0], metrics(pairs, scene.scaled)[0]
-    (stiffness, motions), firmest = axes(shared, metric, motions), axes(shared, metric, np.eye(len(metric)))[0][-1]
+    (stiffness, motions), firmest = (
+        axes(shared, metric, motions),
+        axes(shared, metric, np.eye(len(metric)))[0][-1],
+    )
     found, least = tested(pairs, term, motions), _GUESSED if scene.problem.guessed else _SEARCHED
     held = (found.correlations > _HOLDING) & (2 * found.gains() > least**2)
     return found, motions[:, ~(held[1:] & (stiffness > _STIFF * firmest))]

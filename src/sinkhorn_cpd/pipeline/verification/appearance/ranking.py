@@ -15,12 +15,13 @@ from ...refinement.finalists import finalist, on_common_points
 from ...refinement.open_motions import slid_back
 from ...scene import Scene
 from ..ranking import apart, merged
-from .evidence import CELLS, RUNGS, agreement
+from .evidence import CELLS, RUNGS, agreement, unasked
 
 _GLANCE, _ROUGH, _CLOSE = 120, 260, 900  # cells on which starts are ranked, settled, and settled again
 _SETTLED, _FINALISTS = 16, 4
 _BEHIND = 0.55  # a pose with less than this share of the best one's promise is dropped
 _SURE = 0.6  # a promise that is worth a fit of the surfaces with no test first
+_ENOUGH = 10.0  # in log odds: beside so much evidence, poses that merely slide are no rivals
 _NO_SHAPE = -1.0  # the log odds of a pose of filled clouds, before its features are counted
 _UNSEEN = -10.0  # the odds on coarse cells of a pose that the shapes did not propose
 
@@ -38,12 +39,15 @@ def verify_appearance(scene: Scene, ranked: Ranked, starts: Starts) -> Ranked:
         near = scene.distances(pose[None], poses_of(known))[0] < apart(scene, known[0]) if known else [False]
         if promise >= _BEHIND * settled[0][0] and not any(near):
             found += _finalist(scene, pose, promise > _SURE)
-    return merged(scene, ranked, found)
+    if any(h.appearance and h.appearance.odds > _ENOUGH for h in found):  # duels of a plane's poses are dear
+        sliding = [h for h in ranked if h.appearance and not h.appearance.odds and h.appearance.open.size]
+        ranked = tuple(h for h in ranked if h not in sliding[1:])
+    return merged(scene, ranked, found) if found else ranked
 
 
 def with_appearance(scene: Scene, ranked: Ranked) -> Ranked:
     """Add the features' evidence to the finalists that have only the shapes'."""
-    weighed = [_weighed(scene, h) if h.fit and not h.appearance else h for h in ranked]
+    weighed = [_weighed(scene, h, False) if h.fit and not h.appearance else h for h in ranked]
     return merged(scene, (), weighed) if weighed != list(ranked) else ranked
 
 
@@ -109,13 +113,16 @@ def _finalist(scene: Scene, pose: Array, sure: bool = False) -> list[Hypothesis]
     if not sure and not agreement(scene, pose, None).odds:
         return []
     found = finalist(scene, Hypothesis(pose, 0.0, _UNSEEN))
-    found = _weighed(scene, held_by_features(scene, found, min(RUNGS, len(ladder)) - 1, _CLOSE))
+    found = _weighed(scene, held_by_features(scene, pose, found, min(RUNGS, len(ladder)) - 1, _CLOSE))
     return [found] if found.appearance and found.appearance.odds else []
 
 
-def _weighed(scene: Scene, hypothesis: Hypothesis) -> Hypothesis:
+def _weighed(scene: Scene, hypothesis: Hypothesis, settled: bool = True) -> Hypothesis:
+    """Add the features' evidence. Of a pose that slides, they say nothing until they have `settled` it."""
     fit = hypothesis.fit
     assert fit is not None
+    if not settled and fit.null_space and fit.null_space.free.size:
+        return replace(hypothesis, appearance=unasked(fit.null_space))
     found = agreement(scene, hypothesis.pose, fit.null_space)
     if fit.null_space and found.open.size < fit.null_space.free.size:
         fit = replace(fit, null_space=fit.null_space._replace(free=found.open))
