@@ -137,6 +137,25 @@ def test_features_that_disagree_leave_the_shapes_result(method):
     assert rms(result.transform(moved), plain.transform(moved)) < 1e-3
 
 
+def test_colour_that_is_mapped_on_askew_leaves_the_shapes_result():
+    rng = np.random.default_rng(13)
+    hills, paint, clouds = smooth(rng, 2, 0.3, 1), smooth(rng, 3, 0.1), [wall(rng, 3000), wall(rng, 3000)]
+    source, target = (points + [0, 0, 0.03] * hills(points[:, :2]) for points in clouds)
+    result = sc.register(
+        coloured(source, paint(source + np.array([0.1, 0, 0]))), coloured(target, paint(target))
+    )
+    assert rms(result.transform(source), source) < 0.005
+
+
+def test_a_named_method_is_judged_by_the_features_too():
+    rng = np.random.default_rng(14)
+    paint, source, target = smooth(rng, 3, 0.1), wall(rng, 3000, 0.4), wall(rng, 3000)
+    clouds = coloured(source + np.array([0.04, 0, 0]), paint(source)), coloured(target, paint(target))
+    result = sc.register(*clouds, method="sinkhorn-cpd", init=np.eye(4))
+    assert result.verdict == "good"
+    assert result.matrix[:3, 3] == pytest.approx([-0.04, 0, 0], abs=0.005)
+
+
 @pytest.mark.parametrize("method", ["sinkhorn-cpd", "cpd", "filterreg", "rpot", "robot", "rpm"])
 def test_soft_methods_turn_a_disc_by_its_features(method):
     _, target, features, truth = section(9, count=500, noise=0.1)

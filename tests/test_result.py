@@ -31,7 +31,8 @@ def paired(dimension):
 
 
 @pytest.mark.parametrize("featured", [False, True])
-def test_the_plan_is_pots_at_the_same_cost(sections, featured):
+def test_the_plan_is_pots_at_the_same_cost(sections, featured, monkeypatch):
+    monkeypatch.setenv("POT_BACKEND_DISABLE_PYTORCH", "1")  # importing it would take most of the time
     ot = pytest.importorskip("ot", reason="POT is a peer")
     result, source, target = sections
     rows = np.isfinite(source[:, 0])
