@@ -80,7 +80,7 @@ def _matched(scene: Scene, ladder: Ladder, rung: int) -> Array:
     turns = (np.array([1, -1])[:, None, None] * (np.arange(_ANGLES) - np.arange(_ANGLES)[:, None])) % _ANGLES
     own, other = own[:, turns].reshape(len(keys), 2 * _ANGLES, -1), other.reshape(len(places), -1)
     found = []
-    for key, patch in enumerate(own):
+    for number, patch in enumerate(own):
         likeness = patch @ other.T
         best = likeness.max(axis=0)
         for _ in range(_MATCHES):
@@ -88,7 +88,7 @@ def _matched(scene: Scene, ladder: Ladder, rung: int) -> Array:
             side, turn = divmod(likeness[:, place].argmax(), _ANGLES)
             before, peak, after = likeness[side * _ANGLES + (turn + np.arange(-1, 2)) % _ANGLES, place]
             found.append(
-                (key, place, side, turn + (after - before) / (4 * peak - 2 * (before + after) + 1e-9))
+                (number, place, side, turn + (after - before) / (4 * peak - 2 * (before + after) + 1e-9))
             )
             gaps = large.points[:, places] - large.points[:, places[place], None]
             best[np.einsum("dn,dn->n", gaps, gaps) < (2 * large.size) ** 2] = -1

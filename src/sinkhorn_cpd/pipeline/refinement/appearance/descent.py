@@ -105,7 +105,7 @@ def descend(
         pairs = ladder.pairs(rung, poses[active], most)
         size, metric = pairs.target.size, metrics(pairs, scene.scaled)
         sums = [term.sums() for term in terms(pairs, ladder.surface, scene.scaled)]
-        plain, shared, gradient = (sum(parts) for parts in zip(*sums, strict=True))
+        plain, shared, gradient = (np.sum(parts, axis=0) for parts in zip(*sums, strict=True))
         free = unlocked(scene, pairs) if motions is None else motions[None]
         ratios, basis = axes(shared, plain + metric / size**2, free)
         step = -basis @ (basis.mT @ gradient / ratios.clip(_LEAST_SHARED)[:, :, None])

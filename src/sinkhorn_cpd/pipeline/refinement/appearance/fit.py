@@ -36,28 +36,28 @@ def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
         return ranked
     if best.exact:
         return ranked
-    ladder, start, pose = Ladder.of(scene, best.scale), best.pose, best.pose
+    ladder, start, pose, seen = Ladder.of(scene, best.scale), best.pose, best.pose, best.appearance
     if ladder.surface:
         best, *_ = ranked = fit_the_winner(scene, ranked)
-        assert best.fit and best.appearance
+        assert best.fit
         shape, pose = best.fit, best.pose
     else:
         shape = filled_fit(scene, ladder, pose)
-    pairs, space = ladder.pairs(best.appearance.rung, pose[None], 1500), shape.null_space
+    pairs, space = ladder.pairs(seen.rung, pose[None], 1500), shape.null_space
     if space is None:
         return ranked
-    free, weak = _left_to_features(scene, ladder, pairs, space, best.odds - best.appearance.odds)
+    free, weak = _left_to_features(scene, ladder, pairs, space, best.odds - seen.odds)
     if not free.size + weak.size:
         return ranked
     metric = metrics(pairs, scene.scaled)[0]
-    count = min(best.appearance.open.shape[1], free.shape[1])
+    count = min(seen.open.shape[1], free.shape[1])
     free = axes(terms(pairs, False, scene.scaled)[0].sums()[1][0], metric, free)[1]
     open_, held, centre = free[:, :count], np.hstack([free[:, count:], weak]), pairs.centres[0]
     if not held.size:
         return ranked
     pose = _returned(scene, pairs, start)
     least, scatter = math.inf, np.zeros_like(metric)
-    for rung in range(best.appearance.rung, len(ladder)):
+    for rung in range(seen.rung, len(ladder)):
         moved = descend(scene, ladder, rung, pose[None], _STEPS, FINEST // 2, held)
         found = _sandwich(scene, ladder, ladder.pairs(rung, moved, FINEST // 2), held)
         if (variance := float(np.sum(found * metric))) > _COARSER * least:
@@ -81,7 +81,7 @@ def fit_appearance(scene: Scene, ranked: Ranked) -> Ranked:
 
 
 def held_by_features(scene: Scene, start: Array, hypothesis: Hypothesis, rung: int, cells: int) -> Hypothesis:
-    """Undo the drift of a fit of surfaces from the features' `start`, along the motions that they hardly hold."""
+    """Undo the drift of a fit of surfaces from the features' `start`, along what they hardly hold."""
     fit, ladder = hypothesis.fit, Ladder.of(scene, hypothesis.scale)
     if not (fit and fit.null_space):
         return hypothesis
@@ -147,7 +147,7 @@ def _sandwich(scene: Scene, ladder: Ladder, pairs: Pairs, motions: Array) -> Arr
     """Return the (K, K) covariance of a fit along `motions`, with only patches counted as independent."""
     if pairs.trust.sum() < 3:
         return motions @ motions.T
-    plain, shared, pulls = 0.0, 0.0, 0.0
+    plain, shared, pulls = np.zeros((3, 1))
     for term in terms(pairs, ladder.surface, scene.scaled):
         one, other, _ = term.sums()
         plain, shared = plain + one[0], shared + other[0]

@@ -65,8 +65,8 @@ class Ladder:
             squares.reshape(len(poses), -1) / (_OVER * large.size) ** 2,
         )
         trust = (near >= 0) * small.weights[rows] * large.weights[near] / (1 + squares * squares * squares)
-        sides = (near, rows[None]) if self.swapped else (rows[None], near)
-        return Pairs(source, target, poses, *sides, trust, count / len(rows))
+        own, other = (near, rows[None]) if self.swapped else (rows[None], near)
+        return Pairs(source, target, poses, own, other, trust, count / len(rows))
 
 
 @dataclass(frozen=True, eq=False)

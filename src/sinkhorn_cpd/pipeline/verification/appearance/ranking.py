@@ -63,7 +63,7 @@ def undo_slides(scene: Scene, ranked: Ranked) -> Ranked:
         if not len(poses):
             return ranked
         poses = descend(scene, ladder, rung, poses, 3, _CLOSE)
-    for slid in _finalist(scene, poses[0]):
+    for slid in _finalist(scene, [*scene.allowed(slid_back(scene, poses[0], space)[None]), poses[0]][0]):
         if slid.fit and slid.appearance and 2 * slid.appearance.odds > best.appearance.odds:
             still_open = replace(slid.fit, null_space=space)
             return (replace(slid, fit=still_open, appearance=best.appearance), *ranked[1:])
