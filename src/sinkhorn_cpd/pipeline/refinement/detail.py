@@ -32,7 +32,7 @@ _PIECES = 256  # a stride is made of so many short motions, which stay on a curv
 
 
 def by_detail(scene: Scene, ranked: Ranked) -> Ranked:
-    """Turn the best about its loosest axis. The verdict stays the shape's: a scanner's pattern matches too."""
+    """Turn the best about its loosest axis. Its doubt stays, since a scanner's pattern matches too."""
     best = ranked[0] if ranked else None
     if not (best and best.fit and best.fit.null_space) or best.exact or best.odds < 0 or scene.dimension != 3:
         return ranked

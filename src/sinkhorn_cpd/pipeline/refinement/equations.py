@@ -8,16 +8,14 @@ import numpy as np
 
 from ...cloud import Array
 from ...geometry.surface import Quadrics, quantile
+from ...kernels.surface_fit import plane_slopes, trust_pairs
 from ...models.motion import generators, normal_equations
 from .patches import Patches
-from .residuals import Residuals, dot
+from .residuals import Residuals
 from .samples import CORNER, SPARSER
 
 CUTOFF = 4.0  # in standard deviations: a residual this large counts a quarter
 _KEPT = 0.835  # of the variance of Gaussian residuals, under those weights
-_EDGE = 1.3  # in spacings: a random surface leaves one point in 200 this far from the nearest
-_SKEW = 0.25  # two normals whose squared sine is this much more than their noise are of different faces
-_LAYER = 0.1  # noise over squared spacing: in so thick a layer, such as a tree, every direction is along it
 _DRIFT = 4.0  # real ground strays from its tangent plane by this many times what the normal's noise explains
 _DETAIL = 0.25  # if two clouds' heights above their quadrics correlate this much, they are shape, not noise
 _SPARSE = 4.0  # times the other cloud's spacing: the normals of such points cannot check the other's
@@ -72,20 +70,13 @@ class Equations:
     def of(cls, found: Residuals, scaled: bool, slack: float = 0.0) -> "Equations | None":
         """State the equations of a pose that may be `slack` off, or return None if there are hardly any."""
         rows = np.flatnonzero(found.along < np.inf)
-        whole = len(rows) == len(found.along)
-        own, other = (
-            (found.own, found.partners) if whole else (found.own.take(rows), found.partners.take(rows))
-        )
-        distances, spacings, tilts = found.distances[rows], found.spacings[rows], own.tilt + other.tilt
-        layer = (
-            np.minimum(other.noise / (_LAYER * spacings**2), 1.0)
-            * ((distances + other.heights) / spacings) ** 2
-        )
-        edge = (found.along[rows] ** 2 + layer) / (_EDGE + slack / spacings) ** 2
-        skew = ((1 - dot(own.normals, other.normals) ** 2) / (_SKEW + 4 * tilts)) ** 2
-        trust = (tilts < 2) / ((1 + edge * edge * edge) * (1 + skew * skew))
+        trust, columns = np.empty(len(rows)), (tuple(found.own), tuple(found.partners))
+        trust_pairs(*columns, rows, found.distances, found.along, found.spacings, float(slack), trust)
         if trust.sum() < 3:
             return None
+        own, other, distances = found.own, found.partners, found.distances[rows]
+        if len(rows) < len(found.along):
+            own, other = own.take(rows), other.take(rows)
         weights = own.weights * other.weights
         trust *= weights * (trust.sum() / (trust @ weights))
         gaps, variances = (
@@ -97,21 +88,23 @@ class Equations:
         variances = variances + max(quantile(variances, 0.25), 1e-14)
         centre = trust @ own.points / trust.sum()
         arms = own.points - centre
-        jacobian = _jacobian(arms, found.directions.take(rows, axis=0), scaled)
+        jacobian = _jacobian(arms, found.directions, rows, scaled)
         return cls(found, rows, centre, arms, jacobian, -gaps if found.swapped else gaps, variances, trust)
 
     @cached_property
     def slopes(self) -> Slopes:
         """The Jacobian by each cloud's own normals."""
         found, rows = self.residuals, self.rows
-        own, other = found.normals.take(rows, axis=0), found.partner_normals.take(rows, axis=0)
         tilts, partner_tilts = found.own.tilt[rows], found.partners.tilt[rows]
         sparse = found.exact or (found.own.spacing > _SPARSE * found.spacings)[rows]
         lent = sparse & (tilts > _VAGUE + 10 * partner_tilts)
+        own = _jacobian(self.arms, found.normals, rows, self.scaled)
+        partner = (
+            self.jacobian if found.exact else _jacobian(self.arms, found.partner_normals, rows, self.scaled)
+        )
         if lent.any():
-            own[lent], tilts[lent] = other[lent], partner_tilts[lent]
-        partner = self.jacobian if found.exact else _jacobian(self.arms, other, self.scaled)
-        return Slopes(_jacobian(self.arms, own, self.scaled), partner, tilts, partner_tilts, lent)
+            own, tilts = np.where(lent, partner, own), np.where(lent, partner_tilts, tilts)
+        return Slopes(own, partner, tilts, partner_tilts, lent)
 
     def response(self, weights: Array, hessian: Array, motions: Array, least: float) -> Array:
         """Return the part of the `hessian` (G, G) of `motions` (K, G) that is not the normals' noise.
@@ -197,9 +190,7 @@ def _on_mesh(own: Quadrics, distances: Array, trust: Array) -> tuple[Array, Arra
     return distances + heights, np.where(smooth, own.blur + 0.2 * usual, usual)
 
 
-def _jacobian(arms: Array, normals: Array, scaled: bool) -> Array:
-    n, a = normals.T, arms.T
-    planes = [(1, 2), (2, 0), (0, 1)] if len(a) == 3 else [(0, 1)]
-    return np.array(
-        [*n, *(a[i] * n[j] - a[j] * n[i] for i, j in planes), *([dot(arms, normals)] if scaled else [])]
-    )
+def _jacobian(arms: Array, normals: Array, rows: Array, scaled: bool) -> Array:
+    out = np.empty((len(generators(arms.shape[1], scaled)), len(rows)))
+    plane_slopes(arms, normals, rows, out)
+    return out

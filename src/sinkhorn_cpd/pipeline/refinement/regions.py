@@ -1,10 +1,12 @@
 """Search for the region of patches that gains most by a shift of its own."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...cloud import Array
+from ...kernels.surface_fit import own_shifts
 
 _FINALISTS, _SWEEPS = 10, 4  # of the starting regions, and how often their patches may change sides
 _COHESION = 1.0  # what a patch pays, in variances, for each neighbour on the other side
@@ -70,8 +72,8 @@ class Ground:
     def best_split(self, kept: Array) -> Split | None:
         """Among some patches (P,), improve the likeliest regions patch by patch, and return the best."""
         sums, near, masses = self._sums[kept], self._near[kept][:, kept], self.masses[kept]
-        shifts, regions = slice(self._count, -1), self._starts[:, kept]
-        motion, shift, gains = self._fitted(sums, regions)
+        shifts, regions, fitted = slice(self._count, -1), self._starts[:, kept], self._fitter(sums)
+        motion, shift, gains = fitted(regions)
         if gains.max() < _HOPELESS:
             return None
         chosen = np.argsort(-gains, kind="stable")[:_FINALISTS]
@@ -92,12 +94,12 @@ class Ground:
             if sweep == _SWEEPS or (better == regions).all():
                 break
             regions = better
-            motion, shift, gains = self._fitted(sums, regions)
+            motion, shift, gains = fitted(regions)
         best = int(gains.argmax())
         smaller = regions[best] if masses @ regions[best] <= masses.sum() / 2 else 1 - regions[best]
         region = kept.copy()
         region[kept] = smaller > 0
-        motion, shift, _ = self._fitted(sums, smaller[None])
+        motion, shift, _ = fitted(smaller[None])
         return Split(region, motion[0], shift[0], float(gains[best] / scatter[best]), float(scatter[best]))
 
     def without(self, split: Split, kept: Array) -> Array:
@@ -116,24 +118,28 @@ class Ground:
         for _ in range(_RINGS * (split.region.sum() >= _BORDERED)):
             within = within | (self._near @ within > 0)
             ring = kept & within
-            _, shift, gain = self._fitted(self._sums[kept], 1.0 * ring[None, kept])
+            _, shift, gain = self._fitter(self._sums[kept])(1.0 * ring[None, kept])
             alike = shift[0] @ self._sums[ring][:, shifts, shifts].sum(axis=0) @ split.shift > 0
             if gain[0] < _FLANK or not alike or self.masses @ ring > self.masses @ kept / 2:
                 break
             kept = kept & ~ring
         return kept
 
-    def _fitted(self, sums: Array, regions: Array) -> tuple[Array, Array, Array]:
-        """Return for each region (S, P) the motion of the rest, its own shift, and what that gains."""
+    def _fitter(self, sums: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
+        """Return what gives for regions (S, P) the motion of the rest, their own shift, and what that gains."""
         count, dimension, total = self._count, self._dimension, sums.sum(axis=0)
-        shifts, mass = slice(count, -1), np.trace(total[count:-1, count:-1])
+        mass, flat = np.trace(total[count:-1, count:-1]), sums[:, count:-1].reshape(len(sums), -1)
         inverse = np.linalg.inv(total[:count, :count] + 1e-9 * mass * np.eye(count))
         common = -inverse @ total[:count, -1]
-        own = (regions @ sums[:, shifts].reshape(len(sums), -1)).reshape(len(regions), dimension, -1)
-        coupling, force = own[:, :, :count] @ inverse, own[:, :, -1] + own[:, :, :count] @ common
-        stiffness = own[:, :, shifts] - coupling @ own[:, :, :count].transpose(0, 2, 1)
-        shift = -np.linalg.solve(stiffness + 1e-7 * mass * np.eye(dimension), force[:, :, None])[:, :, 0]
-        return common - np.einsum("sj,sjk->sk", shift, coupling), shift, -np.einsum("sj,sj->s", shift, force)
+
+        def fitted(regions: Array) -> tuple[Array, Array, Array]:
+            out = np.empty((len(regions), len(total)))
+            own_shifts(
+                (regions @ flat).reshape(len(regions), dimension, -1), inverse, common, 1e-7 * mass, out
+            )
+            return out[:, :count], out[:, count:-1], out[:, -1]
+
+        return fitted
 
 
 def _slabs(centres: Array) -> Array:

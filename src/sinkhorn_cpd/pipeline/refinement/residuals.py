@@ -9,6 +9,7 @@ from ...geometry.facets import Facets
 from ...geometry.pyramid import Pyramid
 from ...geometry.scan import Scan
 from ...geometry.surface import Quadrics, Surface, quantile
+from ...kernels.surface_fit import measure
 from ...recipes.base import Problem
 from ...transforms import Linear
 from .samples import SPARSER, Sample, sampled, sides
@@ -89,26 +90,17 @@ def measured(
     queries = own.moved(onto.matrix)
     other, found = _partners(surface, queries, reach * (onto.scale if sample.swapped else 1), facing, onto)
     own, other = (own, other.moved(pose.matrix)) if sample.swapped else (queries, other)
-    signs = np.copysign(1.0, dot(own.normals, other.normals))
-    other = other._replace(normals=other.normals * signs[:, None], heights=other.heights * signs)
-    exact, offsets = isinstance(surface, Facets), own.points - other.points
-    if exact:
-        directions, tilt, spacings = other.normals, other.tilt, own.spacing
-    else:
-        # Along the mean of both normals, two points of one quadric have no gap (Rusinkiewicz 2019).
-        share = np.minimum(SPARSER * (other.spacing / own.spacing) ** 2, 1.0) / 2
-        share *= (own.tilt < 1) * (1.0 + (other.tilt >= 1))
-        directions = other.normals + share[:, None] * (own.normals - other.normals)
-        directions /= np.sqrt(dot(directions, directions))[:, None]
-        tilt, spacings = share * share * own.tilt + (1 - share) ** 2 * other.tilt, other.spacing
-    across = dot(offsets, directions)
-    aside = np.maximum(dot(offsets, offsets) - across * across, 0.0)
-    distances = np.where(found, across - other.heights, np.inf)
-    along = np.where(found, np.sqrt(aside) / spacings, np.inf)
-    crowded = isinstance(surface, Surface) and surface.crowding > 1
-    return Residuals(
-        own, other, directions, distances, along, spacings, 2 * aside * tilt, sample.swapped, exact, crowded
+    exact, directions, out = (
+        isinstance(surface, Facets),
+        np.empty(own.points.shape),
+        np.empty((3, len(found))),
     )
+    measure(tuple(own), tuple(other), found, float(reach), exact, SPARSER, directions, out)
+    spacings, crowded = (
+        (own if exact else other).spacing,
+        isinstance(surface, Surface) and surface.crowding > 1,
+    )
+    return Residuals(own, other, directions, out[0], out[1], spacings, out[2], sample.swapped, exact, crowded)
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -118,19 +110,12 @@ def dot(a: Array, b: Array) -> Array:
 def _partners(
     surface: Surface | Facets, own: Quadrics, reach: float, facing: Array | None, pose: Linear
 ) -> tuple[Quadrics, Array]:
-    """Return the nearest piece of a surface to each point, and whether it is within reach."""
+    """Return the nearest piece of a surface to each point, and whether it may be within reach."""
     if isinstance(surface, Facets):
         if facing is not None:
             facing = np.hstack([facing[:, :3] @ (pose.linear.T / pose.scale), facing[:, 3:]])
         return surface.nearest(own.points, reach, facing)
-    # Where points lie further apart than the reach, the surface between them may be within it all the same.
-    other, found = surface.nearest(own.points, max(reach, quantile(own.spacing, 0.99)))
-    offsets = own.points - other.points
-    squares = dot(offsets, offsets)
-    between = (squares < np.minimum(own.spacing, other.spacing) ** 2) & (
-        abs(dot(offsets, other.normals)) < reach
-    )
-    return other, found & (between | (squares < reach * reach))
+    return surface.nearest(own.points, max(reach, quantile(own.spacing, 0.99)))
 
 
 def _other_surface(own: Scan, other: Scan, pose: Linear) -> Surface | Facets:
