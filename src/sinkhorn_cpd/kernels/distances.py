@@ -10,12 +10,14 @@ from ..cloud import Array
 from .bvh import spatial_order
 from .jit import helper, kernel
 from .pool import each, over_rows
-from .simd import WIDTH
+from .simd import WIDTH, below, lane, larger, load, lowest_bit, splat
 
 Vector = tuple[float, float, float]
 
 _TIE = 1e-12  # distances that differ by this share of the mesh's reach are equal but for rounding
 _SORTED = 1 << 20  # queries sorted at once, so that progress shows and Ctrl-C is heard
+_FEW = 1 << 16  # triangles. More are small, so their boxes fit them well enough
+_MARGIN = 2e-6  # of a length or a cosine: more than float32 rounds away
 _WORK = 2000  # of one query, in the pool's unit
 
 
@@ -44,6 +46,8 @@ class ShapeTree:
         self.shapes = shapes.take(spatial_order(centres), axis=0)
         self._tree = _box_tree(self.shapes)
         self._tie = _TIE * np.abs(shapes - shapes[0, 0]).max() if shapes.shape[1] == 3 else 0.0
+        few = shapes.shape[1] == 3 and len(shapes) <= _FEW
+        self._prisms = _prisms(self.shapes, self._tie / _TIE) if few else np.empty((0, 20, WIDTH), np.float32)
 
     def nearest(
         self, queries: Array, reach: float = np.inf, facing: Array | None = None
@@ -56,7 +60,17 @@ class ShapeTree:
         """
         rows, out = np.empty(len(queries), np.int64), np.empty(len(queries))
         facing = np.empty((0, 5)) if facing is None else facing.reshape(len(queries), 5)
-        arguments = queries, facing, self.shapes, *self._tree, self._tie, float(reach), rows, out
+        arguments = (
+            queries,
+            facing,
+            self.shapes,
+            *self._tree,
+            self._prisms,
+            self._tie,
+            float(reach),
+            rows,
+            out,
+        )
         over_rows(_search, len(queries), _WORK * len(queries), *arguments)
         return rows, out
 
@@ -78,6 +92,22 @@ def _box_tree(shapes: Array) -> tuple[Array, Array]:
     return boxes, children
 
 
+def _prisms(triangles: Array, size: float) -> Array:
+    """Return (leaves, 20, 16): the planes of each triangle's front, back and edges.
+
+    They are in units of `size`, about the first corner. Long triangles' boxes overlap, and these do not.
+    """
+    corners = (triangles - triangles[0, 0]) / size
+    corners = np.pad(corners, ((0, -len(corners) % WIDTH), (0, 0), (0, 0)), "edge")
+    edges = np.roll(corners, -1, axis=1) - corners
+    normals = np.cross(edges[:, :1], edges[:, 1:2])
+    outward = np.concatenate([normals, -normals, np.cross(edges, normals)], axis=1)
+    outward /= np.maximum(np.linalg.norm(outward, axis=2, keepdims=True), 1e-300)
+    levels = (outward @ corners.transpose(0, 2, 1)).max(axis=2) + _MARGIN
+    planes = np.dstack([outward, levels]).reshape(-1, WIDTH, 20)
+    return np.ascontiguousarray(planes.transpose(0, 2, 1), np.float32)
+
+
 @kernel
 def _fill(shapes: Array, children: Array, ends: Array, boxes: Array) -> None:
     for node in range(len(boxes)):
@@ -89,9 +119,9 @@ def _fill(shapes: Array, children: Array, ends: Array, boxes: Array) -> None:
                     for corner in range(shapes.shape[1]):
                         low, high = min(low, shapes[child, corner, k]), max(high, shapes[child, corner, k])
                 elif child < ends[node]:
-                    below = child - len(shapes)
+                    under = child - len(shapes)
                     for i in range(WIDTH):
-                        low, high = min(low, boxes[below, 0, k, i]), max(high, boxes[below, 1, k, i])
+                        low, high = min(low, boxes[under, 0, k, i]), max(high, boxes[under, 1, k, i])
                 boxes[node, 0, k, j], boxes[node, 1, k, j] = low, high
 
 
@@ -104,6 +134,7 @@ def _search(
     shapes: Array,
     boxes: Array,
     children: Array,
+    prisms: Array,
     tie: float,
     reach: float,
     rows: Array,
@@ -111,7 +142,7 @@ def _search(
 ) -> None:
     """Go depth first, nearest box first, and pass over boxes farther than the best so far."""
     stack, bounds, gaps = np.empty(WIDTH * WIDTH, np.int64), np.empty(WIDTH * WIDTH), np.empty(WIDTH)
-    hint = 0
+    hint, size = 0, tie / _TIE
     for row in range(start, stop):
         best, limit, side, rows[row] = reach, reach * reach, 0.0, -1
         if (
@@ -122,6 +153,11 @@ def _search(
                 (1.001 * _to_triangle(queries, facing, row, shapes, hint, reach)[0] + 2 * tie) ** 2 + 1e-300,
             )
             best = math.sqrt(limit)
+        x = y = z = np.inf
+        if len(prisms):
+            x, y = (queries[row, 0] - shapes[0, 0, 0]) / size, (queries[row, 1] - shapes[0, 0, 1]) / size
+            z = (queries[row, 2] - shapes[0, 0, 2]) / size
+        leaves = len(prisms) if abs(x) + abs(y) + abs(z) < 4 else 0  # further off, the margin would not do
         stack[0], bounds[0], depth = len(shapes) + len(boxes) - 1, 0.0, 1
         while depth:
             depth -= 1
@@ -135,10 +171,27 @@ def _search(
                 slack = tie + _TIE * distance
                 if distance < min(best + slack, np.inf):
                     side = vote if distance < best - slack else side + vote
-                    rows[row], best = item if distance < best else rows[row], min(best, distance)
+                    if distance < best or (distance == best and item < rows[row]):
+                        rows[row], best = item, distance
                     limit = (best + slack) * (best + slack)
                 continue
-            node = item - len(shapes)
+            node, nearest = item - len(shapes), depth
+            if node < leaves:
+                squares = _to_prisms(prisms, node, x, y, z)
+                bits = below(squares, limit / (size * size) + _MARGIN**2)
+                if len(facing):
+                    way = _along(prisms, node, 0, facing[row, 0], facing[row, 1], facing[row, 2])
+                    bits &= below(facing[row, 3] - _MARGIN, way) & below(way, facing[row, 4] + _MARGIN)
+                bits &= (1 << min(len(shapes) - children[node], WIDTH)) - 1
+                while bits:
+                    j = lowest_bit(bits)
+                    stack[depth], bounds[depth] = children[node] + j, lane(squares, j) * size * size
+                    nearest = depth if bounds[depth] < bounds[nearest] else nearest
+                    bits, depth = bits & (bits - 1), depth + 1
+                if nearest < depth:
+                    stack[nearest], stack[depth - 1] = stack[depth - 1], stack[nearest]
+                    bounds[nearest], bounds[depth - 1] = bounds[depth - 1], bounds[nearest]
+                continue
             for j in range(WIDTH):
                 gaps[j] = 0.0
             for k in range(queries.shape[1]):
@@ -154,7 +207,6 @@ def _search(
                     if gaps[j] == least < limit:
                         limit, best, rows[row] = least, math.sqrt(least), children[node] + j
             elif least < limit:
-                nearest = depth
                 for j in range(WIDTH):
                     stack[depth], bounds[depth] = children[node] + j, gaps[j]
                     nearest = depth if gaps[j] == least else nearest
@@ -163,6 +215,21 @@ def _search(
                 bounds[nearest], bounds[depth - 1] = bounds[depth - 1], bounds[nearest]
         hint = max(rows[row], 0)
         out[row] = np.inf if rows[row] < 0 else -best if side < 0 else best
+
+
+@helper
+def _to_prisms(prisms: Array, leaf: int, x: float, y: float, z: float) -> Any:
+    """Return in each lane at most the squared distance from a leaf's triangle."""
+    height = aside = splat(0.0)
+    for k in range(0, 20, 4):
+        gap = _along(prisms, leaf, k, x, y, z) - load(prisms, leaf, k + 3)
+        height, aside = (larger(height, gap), aside) if k < 8 else (height, larger(aside, gap))
+    return (height * height + aside * aside) * (1 - _MARGIN)
+
+
+@helper
+def _along(prisms: Array, leaf: int, k: int, x: float, y: float, z: float) -> Any:
+    return load(prisms, leaf, k) * x + load(prisms, leaf, k + 1) * y + load(prisms, leaf, k + 2) * z
 
 
 @helper

@@ -90,7 +90,7 @@ def trust_pairs(
 
 @kernel
 def plane_slopes(arms: Array, normals: Array, rows: Array, out: Array) -> None:
-    """Fill `out` (K, N): how fast the end of each arm moves along its row of `normals`, with each parameter."""
+    """Fill `out` (K, N): how fast each parameter moves the end of each arm along its row of `normals`."""
     dimension = arms.shape[1]
     turns = 2 * dimension - 3
     for k in range(dimension):

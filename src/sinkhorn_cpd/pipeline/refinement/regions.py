@@ -126,7 +126,7 @@ class Ground:
         return kept
 
     def _fitter(self, sums: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
-        """Return what gives for regions (S, P) the motion of the rest, their own shift, and what that gains."""
+        """Return what gives for regions (S, P) the motion of the rest, their own shift, and its gain."""
         count, dimension, total = self._count, self._dimension, sums.sum(axis=0)
         mass, flat = np.trace(total[count:-1, count:-1]), sums[:, count:-1].reshape(len(sums), -1)
         inverse = np.linalg.inv(total[:count, :count] + 1e-9 * mass * np.eye(count))
