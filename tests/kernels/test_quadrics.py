@@ -53,3 +53,14 @@ def test_only_facing_triangles_count():
     expected = abs(distances(queries, tree.shapes[upward], lambda _: None))
     assert np.allclose(abs(found), np.where(expected < 0.3, expected, np.inf))
     assert upward[rows[rows >= 0]].all() and 50 < (rows < 0).sum() < 250
+
+
+@pytest.mark.parametrize("spread", [1e-7, 0.01, 30.0])
+def test_prisms_pass_over_no_nearest_triangle(spread, monkeypatch):
+    rng = np.random.default_rng(1)
+    slivers = rng.uniform(-1, 1, (300, 3, 3))
+    slivers[:, 2] = slivers[:, 1] + rng.normal(size=(300, 3)) * np.geomspace(1e-9, 1, 300)[:, None]
+    queries = (rng.dirichlet([0.3] * 3, (300, 2)) @ slivers).reshape(-1, 3) + rng.normal(0, spread, (600, 3))
+    found = ShapeTree(slivers).nearest(queries)
+    monkeypatch.setattr("sinkhorn_cpd.kernels.distances._FEW", 0)
+    np.testing.assert_allclose(found, ShapeTree(slivers).nearest(queries), rtol=1e-9)

@@ -88,7 +88,7 @@ class Equations:
         variances = variances + max(quantile(variances, 0.25), 1e-14)
         centre = trust @ own.points / trust.sum()
         arms = own.points - centre
-        jacobian = _jacobian(arms, found.directions, rows, scaled)
+        jacobian = plane_jacobian(arms, found.directions, rows, scaled)
         return cls(found, rows, centre, arms, jacobian, -gaps if found.swapped else gaps, variances, trust)
 
     @cached_property
@@ -98,9 +98,11 @@ class Equations:
         tilts, partner_tilts = found.own.tilt[rows], found.partners.tilt[rows]
         sparse = found.exact or (found.own.spacing > _SPARSE * found.spacings)[rows]
         lent = sparse & (tilts > _VAGUE + 10 * partner_tilts)
-        own = _jacobian(self.arms, found.normals, rows, self.scaled)
+        own = plane_jacobian(self.arms, found.normals, rows, self.scaled)
         partner = (
-            self.jacobian if found.exact else _jacobian(self.arms, found.partner_normals, rows, self.scaled)
+            self.jacobian
+            if found.exact
+            else plane_jacobian(self.arms, found.partner_normals, rows, self.scaled)
         )
         if lent.any():
             own, tilts = np.where(lent, partner, own), np.where(lent, partner_tilts, tilts)
@@ -190,7 +192,8 @@ def _on_mesh(own: Quadrics, distances: Array, trust: Array) -> tuple[Array, Arra
     return distances + heights, np.where(smooth, own.blur + 0.2 * usual, usual)
 
 
-def _jacobian(arms: Array, normals: Array, rows: Array, scaled: bool) -> Array:
+def plane_jacobian(arms: Array, normals: Array, rows: Array, scaled: bool) -> Array:
+    """Return (K, N): how fast each parameter moves the ends of `arms` along some `rows` of the normals."""
     out = np.empty((len(generators(arms.shape[1], scaled)), len(rows)))
     plane_slopes(arms, normals, rows, out)
     return out

@@ -24,6 +24,7 @@ _NOISY = 0.2  # noise over spacing: with more, soft matches end nearer the truth
 _SIGMA = 0.55  # in spacings
 _GAPS = {2: 1.8, 3: 1.0}  # in spacings: random points leave longer gaps on a curve than on a surface
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
+_SETTLED = 0.01  # in σ: shorter steps only follow the noise
 _NUDGE = 0.1  # in σ
 _BORDERS = {2: 2.0, 3: 1.35}  # for the errors that neighbouring patches share, as measured on simulated noise
 _MATCHER = SurfaceSinkhorn(True)
@@ -56,7 +57,7 @@ def soft_fit(problem: Problem, pose: Linear, narrowing: float = 1.0) -> Solution
     source, target, sigma = soft_cells(problem, pose)
     model, marks, sigma = problem.model, problem.model.landmarks, narrowing * sigma
     model = replace(model, landmarks=replace(marks, share=_LANDMARK_SHARE)) if marks else model
-    schedule = Annealed(sigma, 1.0, 25, stretch=4.0, tolerance=2e-3)
+    schedule = Annealed(sigma, 1.0, 25, stretch=4.0, tolerance=_SETTLED)
     return alternate(source, target, _MATCHER, model, schedule, pose, sigma, problem.backend)
 
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ...cloud import Array
-from ...models.motion import generators
+from ...models.motion import generators, normal_equations
+from ..refinement.equations import plane_jacobian
 from ..refinement.fitted import Fitted
 from ..refinement.last_fit import QUICK
 from ..refinement.residuals import Residuals, dot, residuals
@@ -120,10 +121,9 @@ def _firmness(found: Residuals, size: float) -> list[float]:
     agreed = areas * agreeing(deviations[rows] / math.sqrt(max(excess(deviations), 1.0)))
     arms = found.points[rows] - areas @ found.points[rows]
     basis = generators(arms.shape[1])
-    motions = np.tensordot(np.column_stack([arms, np.ones(len(rows))]), basis, (1, 2))
-    own, other = (np.einsum("nkd,nd->nk", motions, n[rows]) for n in (found.normals, found.partner_normals))
-    flat = motions.transpose(1, 0, 2).reshape(len(basis), -1)
-    metric = flat * np.repeat(areas, arms.shape[1]) @ flat.T + (0.1 * size) ** 2 * np.eye(len(basis))
+    own, other = (plane_jacobian(arms, n, rows, False).T for n in (found.normals, found.partner_normals))
+    metric = normal_equations(arms, arms, areas, None, np.zeros(arms.shape[1]), basis)[0]
+    metric += (0.1 * size) ** 2 * np.eye(len(basis))
     every = (own.T * areas @ own + other.T * areas @ other) / 2 + 1e-7 * metric
     held = (own.T * agreed @ own + other.T * agreed @ other) / 2 + 1e-7 * metric
     cross = own.T * agreed @ other
