@@ -33,7 +33,7 @@ class Features:
 
     Args:
         features: Attributes that tell points apart, such as intensity or label, with commas between them.
-            A name may hold *, as in PC*. By default colour counts, if both files have it.
+            A star stands for any text, as in `PC*`. By default colour counts, if both files have it.
         no_features: Go by the shapes alone.
     """
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .assessment.findings import assess
+from .assessment.verdict import Outcome
 from .hypotheses.appearance import (
     Starts,
     all_rotations,
@@ -27,13 +28,20 @@ from .verification.ranking import decided
 
 Generator = Callable[[Scene, Ranked], Any]
 
+_CLEARLY = 5.0  # in log odds: unrelated features do not reach it
+
+
+def _assess(scene: Scene, ranked: Ranked) -> Outcome:
+    return replace(assess(scene, ranked), by_features=bool(ranked) and ranked[0].odds > _CLEARLY)
+
+
 # For clouds that fill an area or a volume, such as tissue sections.
 FEATURES_ALONE: Plan[Starts, Hypothesis] = Plan(
     rounds=((coarse_patches, all_rotations), (fine_patches, scaled_patches)),
     verify=verify_appearance,
     decided=decided,
     refiners=(undo_slides, fit_appearance),
-    assess=assess,
+    assess=_assess,
 )
 
 

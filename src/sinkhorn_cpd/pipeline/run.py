@@ -26,8 +26,9 @@ def run(scene: Scene, amend: Callable[[Plan], Plan] = lambda plan: plan) -> Outc
     return min(outcomes, key=_doubt)
 
 
-def _doubt(outcome: Outcome) -> tuple[int, bool, float]:
-    return _VERDICTS.index(outcome.verdict), bool(outcome.weak_directions), -round(outcome.confidence, 3)
+def _doubt(outcome: Outcome) -> tuple[int, bool, bool, float]:
+    verdict, loose = _VERDICTS.index(outcome.verdict), bool(outcome.weak_directions)
+    return verdict, not outcome.by_features, loose, -round(outcome.confidence, 3)
 
 
 def follow(scene: Scene, plan: Plan[P, H]) -> Outcome:

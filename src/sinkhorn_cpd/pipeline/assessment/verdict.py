@@ -52,6 +52,7 @@ class Outcome:
         tolerance: The distance within which a source point counts as lying on the target.
         covariance: Computes the pose covariance about the source's moved origin, which few callers ask for.
         inliers: Computes, for each of the source scan's points, whether it helped to decide the result.
+        by_features: Whether the points' features clearly agree, even if they leave a motion open.
     """
 
     solution: Solution
@@ -64,6 +65,7 @@ class Outcome:
     weak_directions: tuple[str, ...] = ()
     covariance: Callable[[], Array] | None = None
     inliers: Callable[[], Array] | None = None
+    by_features: bool = False
 
     @property
     def verdict(self) -> Verdict:

@@ -86,7 +86,8 @@ def lead(own: Agreement, other: Agreement) -> float:
         return own.odds - other.odds
     if not 1 / _ALIKE < own.surprise * counts[1] / (other.surprise * counts[0]) < _ALIKE:
         return _odds(own.surprise * shared / counts[0]) - _odds(other.surprise * shared / counts[1])
-    return max(map(_paired, own.misfits, other.misfits), key=abs)
+    most = max(own.odds, other.odds) / 2  # features that barely beat chance cannot tell two poses apart
+    return float(np.clip(max(map(_paired, own.misfits, other.misfits), key=abs), -most, most))
 
 
 def _odds(surprise: float) -> float:
