@@ -14,7 +14,7 @@ PAGES = {
         "memory.py",
         "awkward.py",
     ],
-    "many": ["many.py --data DATA"],
+    "many": ["many.py --data DATA", "shuffled.py --data DATA"],
     "files": ["files.py"],
     "startup": ["startup.py --data DATA"],
 }

@@ -79,7 +79,7 @@ def _by_name(listed: Sequence[tuple[str, Any]], path: Path, names: Sequence[str]
     alike = defaultdict(list)
     for entry in listed:
         alike[PureWindowsPath(entry[0]).stem.lower()].append(entry)
-    poses, taken = [], {}
+    poses, taken = [], dict[tuple[str, int], str]()
     for name in names:
         entries = alike[stem := Path(name).stem.lower()]
         at = meshlab.place_of(entries, path, Path(name))
