@@ -53,7 +53,7 @@ def command(
         model: rigid, similarity, affine, nonrigid or tps.
         smoothness: For a warp: above 1 it is stiffer than the data ask for, and below 1 more supple.
         method: auto searches for the pose; any other name runs that one method.
-        init: A transform file to refine, in any format that this command writes. There is then no search.
+        init: A transform file to refine, in any format that this command writes. The result lies near it.
         lock: Motions to hold at zero, such as tz,rx,ry.
         mask: Fit only the points of both files that meet a condition, such as classification=2. Repeat it
             for several conditions. The output still has every point.
