@@ -82,7 +82,7 @@ def test_each_later_stage_brings_the_pose_nearer_and_changes_nothing_that_it_is_
 
 
 def test_a_duel_sees_one_small_boss(rng):
-    part = BLOCK, ((0.5, 0.2, 0.3), (0.68, 0.38, 0.36))
+    part = BLOCK, ((0.5, 0.2, 0.3), (0.78, 0.48, 0.38))
     scene = Scene(set_up(boxes(rng, 30_000, *part, noise=5e-4), boxes(rng, 30_000, *part, noise=5e-4)))
     poses = np.array([working(scene, motion(turn)) for turn in ((0, 0, 180), (0, 0, 0))])
     best, other = refine_finalists(scene, verify_surfaces(scene, (), poses))[:2]

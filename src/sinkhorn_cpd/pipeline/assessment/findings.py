@@ -20,6 +20,7 @@ from .verdict import Doubt, Finding, Outcome
 _LIKELY = -0.8  # log odds below which a pose is wrong more than two times in three
 # Shapes with an open motion cannot show firmness. They match if, in log odds, so much agrees and overlaps.
 _SLIDING = 1.5, -1.0
+_UNLIKE = 0.25  # a surface's mean flatness exceeds a volume's by more
 _LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
 _UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
 _WHOLE, _STRIP = 0.8, 6.0  # clouds that overlap less share a strip, which is this much looser anyway
@@ -98,6 +99,8 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
     assert best.fit is not None
     if not best.fit.overlap:
         yield Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")
+    elif best.odds < CLEAR and best.evidence is not None and _in_a_volume(scene, best):
+        yield Finding(Doubt.NO_EVIDENCE, "one cloud fills a volume, in which any surface lies on points")
     elif best.odds > _LIKELY:
         return
     elif scene.kind in (Kind.MARKS, Kind.ABSTRACT):
@@ -112,6 +115,15 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
     elif not (sliding and best.evidence is not None and (best.evidence[[AGREEING, OVER]] > _SLIDING).all()):
         reason = "the clouds agree no better than unrelated ones: they overlap too little, or differ in shape"
         yield Finding(Doubt.NO_EVIDENCE, reason)
+
+
+def _in_a_volume(scene: Scene, best: Hypothesis) -> bool:
+    source, target = scene.at(best.scale).views(COARSE)
+    return (
+        scene.dimension == 3
+        and source.filled != target.filled
+        and abs(source.mean_flatness - target.mean_flatness) > _UNLIKE
+    )
 
 
 def _weak_directions(best: Hypothesis) -> tuple[str, ...]:
