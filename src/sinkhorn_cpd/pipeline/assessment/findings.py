@@ -12,7 +12,7 @@ from ...transforms import Linear
 from ..hypothesis import Hypothesis, Ranked
 from ..resolution import COARSE
 from ..scene import Kind, Scene
-from ..verification.fine import AGREEING, OTHER_OVER, OVER
+from ..verification.fine import AGREEING, COVERED, FIRMNESS, OTHER_OVER, OVER
 from ..verification.ranking import CLEAR, GOOD, confidence, rivals, standing, usurper
 from .degeneracy import direction
 from .verdict import Doubt, Finding, Outcome
@@ -20,6 +20,7 @@ from .verdict import Doubt, Finding, Outcome
 _LIKELY = -0.8  # log odds below which a pose is wrong more than two times in three
 # Shapes with an open motion cannot show firmness. They match if, in log odds, so much agrees and overlaps.
 _SLIDING = 1.5, -1.0
+_WHOLLY = 2.3, 2.9, -3.5  # 91 % within a cell, 95 % over the other, and 3 % facing the least-held way
 _UNLIKE = 0.25  # a surface's mean flatness exceeds a volume's by more
 _LOOSE_TURN = math.radians(0.45)  # a standard deviation that puts one pose in twenty a degree off
 _UNEVEN = 2.5  # such a turn is weak if it is this many times as uncertain as the firmest
@@ -99,9 +100,9 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
     assert best.fit is not None
     if not best.fit.overlap:
         yield Finding(Doubt.NO_EVIDENCE, "no part of the source lies on the target")
-    elif best.odds < CLEAR and best.evidence is not None and _in_a_volume(scene, best):
+    elif best.odds < CLEAR and best.evidence is not None and _in_a_volume(scene):
         yield Finding(Doubt.NO_EVIDENCE, "one cloud fills a volume, in which any surface lies on points")
-    elif best.odds > _LIKELY:
+    elif best.odds > _LIKELY or _whole(scene, best):
         return
     elif scene.kind in (Kind.MARKS, Kind.ABSTRACT):
         yield Finding(Doubt.NO_EVIDENCE, "no more points coincide than would by chance")
@@ -117,8 +118,15 @@ def _refutations(scene: Scene, best: Hypothesis, sliding: bool) -> Iterator[Find
         yield Finding(Doubt.NO_EVIDENCE, reason)
 
 
-def _in_a_volume(scene: Scene, best: Hypothesis) -> bool:
-    source, target = scene.at(best.scale).views(COARSE)
+def _whole(scene: Scene, best: Hypothesis) -> bool:
+    """A solid shape that lies wholly on another is related to it, if less closely than their noise allows."""
+    if best.evidence is None or best.exact or scene.kind not in (Kind.SURFACES, Kind.PART_OF_SCENE):
+        return False
+    return bool((best.evidence[[COVERED, OVER, FIRMNESS]] > _WHOLLY).all()) and not _in_a_volume(scene)
+
+
+def _in_a_volume(scene: Scene) -> bool:
+    source, target = scene.clouds.views(COARSE)
     return (
         scene.dimension == 3
         and source.filled != target.filled

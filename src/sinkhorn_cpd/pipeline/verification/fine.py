@@ -39,6 +39,7 @@ EVIDENCE = {
 }
 AGREEING, OVER = (list(EVIDENCE).index(f"fitted cloud: {name}") for name in ("agreeing", "over the other"))
 OTHER_OVER = list(EVIDENCE).index("other cloud: over the other")
+COVERED, FIRMNESS = map(list(EVIDENCE).index, ("smaller covered", "firmness share"))
 SEEN_THROUGH, MESH = map(list(EVIDENCE).index, ("seen through, kindest", "mesh"))
 _OVER = 2.0  # in local spacings: a point any further along the surface is past its edge
 _WITHIN = 3.0  # in standard deviations: a point this far off half agrees

@@ -39,6 +39,8 @@ def contact(problem: Problem, transform: Transform) -> Contact:
 
     source, target = problem.source.pyramid, problem.target.pyramid
     cells = source.cells(size := source.size_for(_CELLS))
+    if len(cells) < 2:  # two places may share a cell
+        cells = source.cells(0)
     moved, near = (
         transform.apply(cells.points),
         KDTree(cells.points).query(cells.points, min(7, len(cells)))[1],
