@@ -26,7 +26,7 @@ from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
 from .hypotheses.warps.neighbourhoods import shared_neighbourhood
 from .hypothesis import Hypothesis, Ranked, found
-from .refinement.detail import by_detail
+from .refinement.detail import by_detail, rivals_by_detail
 from .refinement.finalists import fit_the_winner, refine_finalists
 from .refinement.open_motions import undo_open_motions
 from .refinement.warps.articulation import articulate
@@ -66,7 +66,7 @@ SURFACES: Plan[Array, Hypothesis] = Plan(
     challengers=(symmetries,),
     shortlist=refine_finalists,
     decided=decided,
-    refiners=(undo_open_motions, fit_the_winner, by_detail),
+    refiners=(rivals_by_detail, undo_open_motions, fit_the_winner, by_detail),
     assess=assess,
 )
 CURVES = replace(
