@@ -141,8 +141,12 @@ def _weak_directions(best: Hypothesis) -> tuple[str, ...]:
         return fit.null_space.in_words()
     if best.exact or best.odds < _LIKELY or fit.pose.dimension != 3:
         return ()
-    variances, axes = np.linalg.eigh(fit.covariance()[3:, 3:])
-    loose = _LOOSE_TURN * (1 if fit.overlap > _WHOLE and not _distorted_part(best) else _STRIP)
+    turns, change = fit.covariance()[3:, 3:], fit.state and fit.state.change
+    distorted = bool(change and change.distorted)
+    if change and distorted and np.trace(doubt := change.doubt[3:6, 3:6]) < _LOOSE_TURN**2:
+        turns = turns - doubt  # a distortion's worst region lies anywhere, and says nothing of the shape
+    variances, axes = np.linalg.eigh(turns)
+    loose = _LOOSE_TURN * (1 if fit.overlap > _WHOLE and not (distorted and _only_a_part(best)) else _STRIP)
     if variances[-1] <= max(loose**2, _UNEVEN**2 * variances[0]):
         return ()
     return (
@@ -150,12 +154,9 @@ def _weak_directions(best: Hypothesis) -> tuple[str, ...]:
     )
 
 
-def _distorted_part(best: Hypothesis) -> bool:
-    """Say whether one cloud is only a part of the other, and their distortion limits every turn anyway."""
-    change = best.fit and best.fit.state and best.fit.state.change
-    if not (change and change.distorted) or best.evidence is None:
-        return False
-    return bool(best.evidence[OTHER_OVER] < math.log(_WHOLE / (1 - _WHOLE)))
+def _only_a_part(best: Hypothesis) -> bool:
+    """Say whether the fitted cloud leaves much of the other uncovered."""
+    return best.evidence is not None and bool(best.evidence[OTHER_OVER] < math.log(_WHOLE / (1 - _WHOLE)))
 
 
 def _shortfall(scene: Scene, best: Hypothesis) -> list[Finding]:

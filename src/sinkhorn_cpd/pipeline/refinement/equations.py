@@ -11,13 +11,14 @@ from ...geometry.surface import Quadrics, quantile
 from ...kernels.surface_fit import plane_slopes, trust_pairs
 from ...models.motion import generators, normal_equations
 from .patches import Patches
-from .residuals import Residuals
+from .residuals import Residuals, dot
 from .samples import CORNER, SPARSER
 
 CUTOFF = 4.0  # in standard deviations: a residual this large counts a quarter
 _KEPT = 0.835  # of the variance of Gaussian residuals, under those weights
 _DRIFT = 4.0  # real ground strays from its tangent plane by this many times what the normal's noise explains
 _DETAIL = 0.25  # if two clouds' heights above their quadrics correlate this much, they are shape, not noise
+_OFFSET = 0.1  # in spacings: where all pairs are offset by this much, that detail counts half
 _SPARSE = 4.0  # times the other cloud's spacing: the normals of such points cannot check the other's
 _VAGUE = 0.002  # nor can one whose variance is this much over ten times the other's
 
@@ -82,7 +83,7 @@ class Equations:
         gaps, variances = (
             _on_mesh(own, distances, trust)
             if found.exact
-            else _between(own, other, distances, trust, found.drift[rows], found.crowded)
+            else _between(own, other, distances, trust, found.drift[rows], _usable_detail(found, trust, rows))
         )
         # So few neighbours measure a variance poorly. One that is small by chance must not rule.
         variances = variances + max(quantile(variances, 0.25), 1e-14)
@@ -164,8 +165,20 @@ class Equations:
         return replace(self, gaps=gaps, residuals=replace(self.residuals, distances=distances))
 
 
+def _usable_detail(found: Residuals, trust: Array, rows: Array) -> float:
+    """Return from 0 to 1 how far the heights above the quadrics may count.
+
+    Between two grids all pairs are offset alike, so the slope of that detail does not average out.
+    """
+    weights = np.zeros(len(found.along))
+    weights[rows] = trust / (found.spacings[rows] * trust.sum())
+    offsets = found.points - found.partners.points
+    shared = weights @ offsets - (weights * dot(offsets, found.directions)) @ found.directions
+    return 0.0 if found.crowded else 1 / (1 + float(shared @ shared) / _OFFSET**2)
+
+
 def _between(
-    own: Quadrics, other: Quadrics, distances: Array, trust: Array, drift: Array, crowded: bool
+    own: Quadrics, other: Quadrics, distances: Array, trust: Array, drift: Array, usable: float
 ) -> tuple[Array, Array]:
     """Return the gaps between two clouds, and their variances.
 
@@ -176,7 +189,7 @@ def _between(
     a, b = own.heights / np.sqrt(own.noise), other.heights / np.sqrt(other.noise)
     shares = trust * smooth / (noise + drift + quantile(noise, 0.25))
     likeness = (shares * a) @ b / np.sqrt((shares * a) @ a * ((shares * b) @ b) + 1e-300)
-    detail = 0.0 if crowded else min(max(likeness / _DETAIL, 0.0), 1.0)
+    detail = usable * min(max(likeness / _DETAIL, 0.0), 1.0)
     variances = np.where(smooth, blur + detail * (noise / 4 - blur), other.noise) + drift
     return distances + smooth * (own.heights + detail * (other.heights - own.heights)), variances
 
