@@ -187,3 +187,15 @@ def test_inliers_keep_the_callers_rows(rng):
     source = np.vstack([np.full((2, 3), np.nan), blob(rng), blob(rng, 100) * 1.5])
     inliers = sc.register(source, blob(rng)).inliers
     assert not inliers[:2].any() and inliers[2:-100].mean() > 0.95 and inliers[-100:].mean() < 0.1
+
+
+def test_a_lidars_footprint_on_a_floor_is_no_outline(rng):
+    def floor():
+        dips, headings = np.meshgrid(np.radians(np.linspace(5, 30, 32)), np.radians(np.arange(0, 360, 0.6)))
+        rays = np.stack(
+            [np.cos(headings) / np.tan(dips), np.sin(headings) / np.tan(dips), -np.ones_like(dips)], -1
+        )
+        return rays.reshape(-1, 3) * rng.normal(1.8, 0.002, (dips.size, 1))
+
+    result = sc.register(floor(), floor(), init=np.eye(4))
+    assert result.verdict == "ambiguous" and len(result.weak_directions) == 3

@@ -8,12 +8,14 @@ import numpy as np
 from ..cloud import Array
 from ..geometry.boundary import Boundary, boundary_of
 from ..geometry.correspondence import correspond
+from ..geometry.features import View
 from ..geometry.lattice import lattice_of
 from ..geometry.pyramid import Pyramid, sample_rows
 from ..geometry.scan import Scan
 from ..transforms import Linear
 from .adapters import Adapted, projected
 from .assessment.verdict import Doubt, Finding, Outcome
+from .resolution import ROUGH
 from .scene import Kind, Scene
 from .verification.boundaries import NOISE_ALONE, plain_misfit
 from .verification.coincidence import RESOLUTION
@@ -23,6 +25,7 @@ _DEEP, _NOTCHED = 3.0, 0.1  # in a convex outline, under this share of the point
 _CONVEX = Finding(Doubt.WEAK_EVIDENCE, "only the outline holds the pose, and it may be the edge of the view")
 _EITHER_FACE = Finding(Doubt.RIVALS, "the scan of one face fits either face of the part")
 _LAYERED = 1.6  # kurtosis less squared skewness of the heights: 1 for two layers, and 3 for noise
+_UNEVEN = 5.0  # times the usual count of a cell; chance, and views that overlap, give about 3
 _THIN = 0.06  # the thickness of a flat part over its width, as standard deviations
 _LEVEL = 0.5  # neighbours on a flat part differ in height by at least this share of what any two points do
 
@@ -71,6 +74,8 @@ def by_outlines(scene: Scene) -> Adapted | None:
     own = _plane(problem.source.pyramid)
     if own is None or (other := _plane(problem.target.pyramid)) is None:
         return None
+    if not all(map(_evenly_sampled, scene.clouds.views(ROUGH))):
+        return None
     flat = projected(
         scene, _flattened(problem.source, own), _flattened(problem.target, other), own, other, True
     )
@@ -116,6 +121,12 @@ def _on_a_face(outcome: Outcome, own: Array, other: Array) -> Outcome:
         findings=(*outcome.findings, _EITHER_FACE),
         confidence=outcome.confidence / 2,
     )
+
+
+def _evenly_sampled(view: View) -> bool:
+    """Where a cloud thins out with range, as a lidar's floor does, its edges and holes are the sensor's."""
+    usual, dense = np.quantile(view.counts, [0.4, 0.97])
+    return bool(dense < _UNEVEN * usual)
 
 
 def _notched(outline: Boundary) -> bool:
