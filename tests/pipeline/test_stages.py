@@ -10,7 +10,7 @@ import sinkhorn_cpd as sc
 from sinkhorn_cpd.bench.cases import random_motion
 from sinkhorn_cpd.geometry.clutter import without_clutter
 from sinkhorn_cpd.pipeline.hypotheses import features
-from sinkhorn_cpd.pipeline.hypotheses.multistart import from_all_rotations
+from sinkhorn_cpd.pipeline.hypotheses.multistart import multistart
 from sinkhorn_cpd.pipeline.hypotheses.symmetry import symmetries
 from sinkhorn_cpd.pipeline.hypothesis import Hypothesis
 from sinkhorn_cpd.pipeline.refinement.finalists import fit_the_winner, refine_finalists
@@ -52,13 +52,18 @@ def gaps(scene, poses, truth):
         (features.finest_features, motion(), "rigid"),
         (features.mirrored_features, MIRROR, "rigid"),
         (features.scaled_features, motion(scale=1.5), "similarity"),
-        (from_all_rotations, motion(), "rigid"),
     ],
 )
 def test_a_generator_proposes_the_true_pose(generate, change, model, rng):
     truth, source = random_motion(rng, 1.0) @ change, blob(rng, 12_000)
     scene = Scene(set_up(source[source[:, 0] > -0.4], truth(blob(rng, 12_000)), model=model))
     assert gaps(scene, generate(scene, ()), truth).min() < 0.25
+
+
+def test_multistart_proposes_the_true_pose(rng):
+    truth = random_motion(rng, 1.0)
+    scene = Scene(set_up(blob(rng, noise=0.03), truth(blob(rng, noise=0.03))))
+    assert gaps(scene, multistart(scene.clouds.source, scene.clouds.target, np.eye(4)), truth).min() < 0.25
 
 
 def test_symmetries_propose_a_blocks_other_poses(rng):

@@ -20,7 +20,7 @@ from .hypotheses.features import (
     scaled_features,
 )
 from .hypotheses.given import annealed, as_given
-from .hypotheses.multistart import centred_rotations, from_all_rotations
+from .hypotheses.multistart import centred_rotations
 from .hypotheses.point_pairs import by_point_pairs
 from .hypotheses.symmetry import symmetries
 from .hypotheses.warps import starts
@@ -59,7 +59,7 @@ SURFACES: Plan[Array, Hypothesis] = Plan(
     rounds=(
         (coarse_features, as_given),
         (correlation, mirrored_features),
-        (point_pairs, from_all_rotations),
+        (point_pairs,),
         *_FINER,
     ),
     verify=verify_surfaces,
@@ -73,7 +73,6 @@ CURVES = replace(
     SURFACES,
     rounds=(
         (coarse_features, as_given, correlation, mirrored_features),
-        (from_all_rotations,),
         *_FINER,
     ),
 )

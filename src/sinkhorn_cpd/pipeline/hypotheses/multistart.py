@@ -13,7 +13,7 @@ from ...kernels.backend import CPU, Backend
 from ...kernels.fitting import procrustes_each
 from ...matching.sinkhorn import Sinkhorn
 from ...protocols import Matches, State
-from ..hypothesis import Ranked, found
+from ..hypothesis import Ranked
 from ..scene import Scene
 
 _CELLS = 96  # of each cloud: a whole number of tiles
@@ -22,14 +22,6 @@ _TURNS = {2: 12, 3: 72}  # every rotation is within about 45° of one of these
 _TIMETABLE = ((0.25, 4, 1.0), (0.2, 6, 0.5), (0.15, 6, 0.4), (0.12, 8, 1.0))
 _RELAXATION = 1.9
 _APART = 16.0  # in radii: the copies lie side by side, out of each other's reach
-
-
-def from_all_rotations(scene: Scene, ranked: Ranked) -> Array:
-    """For whole shapes under noise and clutter, where no local feature survives."""
-    clouds, problem = scene.clouds, scene.problem
-    if found(ranked):
-        return np.empty(0)
-    return multistart(clouds.source, clouds.target, problem.given.matrix, problem.backend, scene.scaled)
 
 
 def centred_rotations(scene: Scene, ranked: Ranked) -> Array:
