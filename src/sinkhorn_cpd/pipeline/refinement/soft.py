@@ -26,7 +26,7 @@ _GAPS = {2: 1.8, 3: 1.0}  # in spacings: random points leave longer gaps on a cu
 _LANDMARK_SHARE = 1e-4  # picked points are rough, so they only decide what the surfaces leave open
 _SETTLED = 0.01  # in σ: shorter steps only follow the noise
 _NUDGE = 0.1  # in σ
-_BORDERS = {2: 2.0, 3: 1.35}  # for the errors that neighbouring patches share, as measured on simulated noise
+_BORDERS = {2: 2.0, 3: 1.3}  # for the errors that neighbouring patches share, as measured on simulated noise
 _MATCHER = SurfaceSinkhorn(True)
 
 
