@@ -19,6 +19,7 @@ _KEPT = 0.835  # of the variance of Gaussian residuals, under those weights
 _DRIFT = 4.0  # real ground strays from its tangent plane by this many times what the normal's noise explains
 _DETAIL = 0.25  # if two clouds' heights above their quadrics correlate this much, they are shape, not noise
 _OFFSET = 0.1  # in spacings: where all pairs are offset by this much, that detail counts half
+_ALIKE = 0.8  # of the pairs' squared offsets is then common to all; points past an edge give less
 _SPARSE = 4.0  # times the other cloud's spacing: the normals of such points cannot check the other's
 _VAGUE = 0.002  # nor can one whose variance is this much over ten times the other's
 
@@ -174,7 +175,9 @@ def _usable_detail(found: Residuals, trust: Array, rows: Array) -> float:
     weights[rows] = trust / (found.spacings[rows] * trust.sum())
     offsets = found.points - found.partners.points
     shared = weights @ offsets - (weights * dot(offsets, found.directions)) @ found.directions
-    return 0.0 if found.crowded else 1 / (1 + float(shared @ shared) / _OFFSET**2)
+    square = float(shared @ shared)
+    alike = square * trust.sum() > _ALIKE * (trust @ found.along[rows] ** 2)
+    return 0.0 if found.crowded else 1 / (1 + alike * square / _OFFSET**2)
 
 
 def _between(
