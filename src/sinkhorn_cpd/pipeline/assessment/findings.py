@@ -40,7 +40,7 @@ def assess(scene: Scene, ranked: Ranked) -> Outcome:
     fit, best = best.fit, replace(best, odds=standing(scene, ranked))
     chance, better = confidence(scene, ranked), usurper(scene, ranked)
     weak = _weak_directions(best) if fit.overlap else ()
-    sliding = fit.null_space is not None and fit.null_space.free.size > 0
+    sliding = fit.degenerate
     tied = [] if sliding else [rival for rival, lead in rivals(scene, ranked) if lead < CLEAR]
     findings = [_usurped(scene, better)] if better else list(_refutations(scene, best, sliding))
     if findings:

@@ -39,3 +39,8 @@ class Fitted:
     residuals: Residuals | None = None
     moved: float = 0.0
     state: State | None = None
+
+    @property
+    def degenerate(self) -> bool:
+        """Whether the data leave any motion open."""
+        return self.null_space is not None and self.null_space.free.size > 0

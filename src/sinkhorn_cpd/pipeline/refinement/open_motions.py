@@ -23,7 +23,7 @@ def undo_open_motions(scene: Scene, ranked: Ranked) -> Ranked:
     """Slide the best pose through its null space toward the landmarks, or else toward the given pose."""
     ranked = with_a_finalist(scene, ranked)
     best = ranked[0] if ranked else None
-    if not (best and best.fit and best.fit.null_space and best.fit.null_space.free.size) or best.exact:
+    if not (best and best.fit and best.fit.degenerate) or best.exact:
         return ranked
     slid = best
     for _ in range(2):  # the open motions are known only roughly, so a long slide leaves the surface

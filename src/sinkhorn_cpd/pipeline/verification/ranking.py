@@ -98,8 +98,7 @@ def decided(scene: Scene, ranked: Ranked) -> bool:
     best = ranked[0] if ranked else None
     if best is None or best.fit is None or not scene.plausible(best.pose[None])[0]:
         return False
-    held = best.fit.null_space is None or not best.fit.null_space.free.size
-    return held and confidence(scene, ranked) > _SURE and not usurper(scene, ranked)
+    return not best.fit.degenerate and confidence(scene, ranked) > _SURE and not usurper(scene, ranked)
 
 
 def _probability(leads: Sequence[float]) -> float:
